@@ -1,0 +1,10 @@
+from .errors import C2FNetError as C2FNetError
+from .inference.segmenter import Segmenter as Segmenter
+from .inference.view import View as View
+from .marks import Box as Box
+from .marks import Click as Click
+from .marks import Scribble as Scribble
+from .project.images import read_image as read_image
+from .project.project import Project as Project
+from .project.records import Details as Details
+from .project.records import State as State

@@ -1,0 +1,4 @@
+from napari_c2fnet.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""The `c2fnet` command. Commands import what they need when they run, so `--help` is instant."""
+
+import sys
+
+import typer
+
+from napari_c2fnet.cli import labels, projects
+from napari_c2fnet.errors import C2FNetError
+
+app = typer.Typer(
+    help="Draw masks of polyps and camouflaged objects with a model that learns from you.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in (projects, labels):
+    app.add_typer(module.app)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="c2fnet")
+    except C2FNetError as error:
+        sys.exit(f"c2fnet: {error}")
+    except OSError as error:
+        sys.exit(f"c2fnet: {error.filename or 'error'}: {error.strerror or error}")

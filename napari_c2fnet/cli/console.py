@@ -1,0 +1,55 @@
+"""What the commands share: their common arguments, a progress bar, and how a batch ends."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_c2fnet.progress import Progress
+
+ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
+Device = Annotated[
+    str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default the fastest there is.")
+]
+Model = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE|PROJECT", help="A weights file, or a project's model in use."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def weights_of(model: Path | None) -> Path | None:
+    if model is None or not model.is_dir():
+        return model
+    from napari_c2fnet import Project
+
+    with Project.open(model) as project:
+        return project.models.file()
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Drawn on standard error, and only on a terminal."""
+    from tqdm import tqdm
+
+    with tqdm(disable=None, leave=False, unit="", unit_scale=True, delay=0.2) as bar:
+
+        def show(task: str, done: float, total: float) -> None:
+            if task != bar.desc or done < bar.n:
+                bar.desc = task
+                bar.reset()
+            bar.total = total or None
+            bar.update(done - bar.n)
+
+        yield show
+
+
+def finish(summary: str, problems: Sequence[str]) -> None:
+    """Ends a batch: each problem on standard error, and exit status 1 if there was any."""
+    for problem in problems:
+        typer.echo(f"c2fnet: {problem}", err=True)
+    typer.echo(summary)
+    if problems:
+        raise typer.Exit(1)

@@ -1,0 +1,5 @@
+"""Commands that bring labels in and take them out."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,58 @@
+"""Writes that survive a kill or a power cut, and the places that the package owns."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path, user_data_path
+
+APP = "napari-c2fnet"
+
+
+def bundled(folder: str) -> Path:
+    """`model` or `sample_data`: inside an installed package, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def cache_folder() -> Path:
+    """Holds what can be made again."""
+    return Path(os.environ.get("C2FNET_CACHE") or user_cache_path(APP))
+
+
+def data_folder() -> Path:
+    """Holds projects that cannot lie beside their images, and backbones put there by hand."""
+    return Path(os.environ.get("C2FNET_DATA") or user_data_path(APP))
+
+
+def fingerprint(path: Path) -> str:
+    """Identifies a file's content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def sync(path: Path) -> None:
+    """Forces a file, or a folder's list of names, onto the disk."""
+    if os.name == "nt" and path.is_dir():
+        return  # Windows cannot open a folder, and NTFS journals names itself.
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a file to write, which becomes `path` whole or not at all."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    try:
+        yield partial
+        sync(partial)
+        partial.replace(path)
+        sync(path.parent)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,114 @@
+"""What the annotator points at, and how the corrector is shown it.
+
+Coordinates are (row, column) in the image's pixels. Training, simulation and the viewer all
+draw marks through `draw_prompts`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+PROMPTS = ("mask", "positive", "negative", "newest", "box")
+"""The corrector's input channels."""
+
+# Every pixel within √5 of the centre: the pen that the shipped weights were trained with.
+PEN = (np.add.outer(np.arange(-2, 3) ** 2, np.arange(-2, 3) ** 2) <= 5).astype(np.uint8)
+
+Point = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Click:
+    """This pixel belongs to the object, or with `positive=False` does not."""
+
+    row: int
+    column: int
+    positive: bool = True
+
+    @property
+    def points(self) -> tuple[Point, ...]:
+        return ((int(self.row), int(self.column)),)
+
+
+@dataclass(frozen=True)
+class Scribble:
+    """A click that was dragged through `points`."""
+
+    points: tuple[Point, ...]
+    positive: bool = True
+
+
+@dataclass(frozen=True)
+class Box:
+    """An object lies within these rows and columns. As in a slice, the ends are left out."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def around(cls, mask: np.ndarray) -> "Box":
+        """The tightest box around a bool mask; empty if the mask is."""
+        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+        return cls(top, left, top + height, left + width)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def points(self) -> tuple[Point, ...]:
+        return (self.top, self.left), (self.bottom - 1, self.right - 1)
+
+    def clipped(self, shape: Sequence[int]) -> "Box":
+        top, bottom = (int(min(max(y, 0), shape[0])) for y in (self.top, self.bottom))
+        left, right = (int(min(max(x, 0), shape[1])) for x in (self.left, self.right))
+        return Box(top, left, bottom, right)
+
+
+Mark = Click | Scribble | Box
+
+
+def trace(points: Sequence[Point], window: Box, shape: Sequence[int], width: int = 1) -> np.ndarray:
+    """The line through `points` as a bool array of `shape` that is stretched over `window`."""
+    scale = np.divide(shape, window.shape)
+    at = np.floor((np.subtract(points, (window.top, window.left)) + 0.5) * scale)
+    line = np.concatenate([at[:1], at])[:, ::-1].astype(np.int32)  # A lone point is drawn too.
+    canvas = np.zeros(tuple(shape), np.uint8)
+    cv2.polylines(canvas, [line], False, (1,), width)
+    return canvas.view(bool)
+
+
+def shrink(mask: np.ndarray, side: int) -> np.ndarray:
+    """A bool mask squashed to a square, as the share of each cell that it covers."""
+    grey = np.ascontiguousarray(mask).view(np.uint8) * np.uint8(255)
+    return cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA) / np.float32(255)
+
+
+def draw_prompts(mask: np.ndarray, marks: Sequence[Mark], window: Box, side: int) -> np.ndarray:
+    """(5, side, side) float32 of 0 and 1: the bool `mask` and `marks` as seen through `window`."""
+    prompts = np.zeros((len(PROMPTS), side, side), np.float32)
+    current, positive, negative, newest, box = prompts
+    current[:] = shrink(mask[window.slices], side) > 0.5
+    for mark in marks:
+        line = trace(mark.points, window, (side, side))
+        if isinstance(mark, Box):
+            box[:] = newest[:] = 0
+            box[_scaled(mark, window, side).slices] = 1
+        else:
+            newest[:] = cv2.dilate(line.view(np.uint8), PEN)
+            same, other = (positive, negative) if mark.positive else (negative, positive)
+            same[newest > 0], other[newest > 0] = 1, 0
+    return prompts
+
+
+def _scaled(box: Box, window: Box, side: int) -> Box:
+    corners = np.subtract([box.top, box.left, box.bottom, box.right], window.points[0] * 2)
+    return Box(*np.rint(corners * side / np.array(window.shape * 2))).clipped((side, side))

@@ -1,0 +1,79 @@
+"""DINOv2 (Oquab et al., 2023) with low-rank adapters (Hu et al., 2021)."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+
+from napari_c2fnet.network.blocks import resize
+
+Features = Sequence[Tensor]
+"""The normalised image at 16g, then the outputs of blocks 3, 6, 9 and 12, each (B, C, g, g)."""
+
+PATCH = 14
+
+
+class Adapter(nn.Module):
+    """A frozen linear layer plus a trained low-rank update."""
+
+    def __init__(self, base: nn.Linear, rank: int = 16) -> None:
+        super().__init__()
+        self.base = base
+        self.down = nn.Linear(base.in_features, rank, bias=False)
+        self.up = nn.Linear(rank, base.out_features, bias=False)
+        nn.init.zeros_(self.up.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Adding to the output, not to the weight, spares the gradient of a full-size matrix.
+        return self.base(x) + self.up(self.down(x))
+
+    def merged(self) -> nn.Linear:
+        self.base.weight.data += self.up.weight.data @ self.down.weight.data
+        return self.base
+
+
+class Encoder(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, backbone: Path) -> None:
+        super().__init__()
+        with torch.device("meta"):  # Skips a random start that the file would overwrite.
+            self.vit: Any = timm.create_model(name, dynamic_img_size=True)
+        self.vit.load_state_dict(load_file(backbone), assign=True)
+        self.vit.requires_grad_(False)
+        self.channels: int = self.vit.embed_dim
+        self._replace_linears(Adapter)
+        for key, values in (("mean", IMAGENET_DEFAULT_MEAN), ("std", IMAGENET_DEFAULT_STD)):
+            self.register_buffer(key, torch.tensor(values)[:, None, None], persistent=False)
+
+    def forward(self, image: Tensor) -> Features:
+        """`image`: (B, 3, 16g, 16g) RGB in [0, 1]."""
+        pixels = (image - self.mean) / self.std
+        patches = resize(pixels, pixels.shape[-1] // 16 * PATCH)
+        taps = self.vit.forward_intermediates(
+            patches, indices=[2, 5, 8, 11], norm=True, intermediates_only=True
+        )
+        return (pixels, *taps)
+
+    def freeze(self, grid: int) -> None:
+        """Folds the adapters in and fixes the grid: faster, and no longer trainable."""
+        self._replace_linears(Adapter.merged)
+        self.vit.set_input_size(img_size=(PATCH * grid, PATCH * grid))
+
+    def _replace_linears(self, change: Callable[[Any], nn.Module]) -> None:
+        for block in self.vit.blocks:
+            for owner, names in ((block.attn, ("qkv", "proj")), (block.mlp, ("fc1", "fc2"))):
+                for name in names:
+                    setattr(owner, name, change(getattr(owner, name)))
+
+
+def summary(features: Features) -> Tensor:
+    """(B, C) of unit length: images that look alike point the same way."""
+    return F.normalize(features[-1].mean((2, 3)), dim=1)

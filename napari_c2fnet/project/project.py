@@ -1,0 +1,240 @@
+"""The one door to a project's images and labels."""
+
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from napari_c2fnet.errors import DamageError, ImageError, LabelError, ProjectError
+from napari_c2fnet.files import data_folder, fingerprint
+from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.project.adding import Added, add_images, relative, stamp
+from napari_c2fnet.project.images import read_image
+from napari_c2fnet.project.index import Index, slots
+from napari_c2fnet.project.models import Models
+from napari_c2fnet.project.records import LABELLED, TO_DO, Details, Entry, Revision, State
+from napari_c2fnet.project.store import MaskStore
+
+SUFFIX = ".c2fnet"
+INDEX = "index.sqlite"
+MAX_OBJECTS = 65_535
+
+
+def is_project(path: Path) -> bool:
+    return (path / INDEX).is_file() or (path / "labels.zarr").is_dir()
+
+
+def project_for(folder: Path) -> Path:
+    """Where the labels of a folder of images go: beside it, or failing that in the user's data.
+
+    Not inside it, where other programs would take them for images.
+    """
+    folder = folder.resolve()
+    beside = folder.parent / (folder.name + SUFFIX)
+    digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
+    away = data_folder() / "projects" / f"{folder.name}-{digest}{SUFFIX}"
+    if is_project(away):
+        return away
+    return beside if is_project(beside) or os.access(folder.parent, os.W_OK) else away
+
+
+class Project:
+    """Images are known by name: their path below the folder that was added.
+
+    A mask is a (rows, columns) array of object ids, 0 for background; bool means one object.
+    Safe to share between threads, and to open from several processes at once.
+    """
+
+    def __init__(self, path: Path) -> None:
+        """Use `Project.open`."""
+        self.path = path
+        self.index = Index(path / INDEX)
+        self.store = MaskStore(path)
+        self.models = Models(path / "models")
+        self._own_drafts: dict[str, str] = {}
+
+    @classmethod
+    def open(cls, path: str | Path, *, create: bool = False) -> Self:
+        path = Path(path).resolve()
+        index, store = path / INDEX, MaskStore(path)
+        with _writing(path):
+            if not is_project(path):
+                if not create:
+                    raise ProjectError(f"{path}: not a project")
+                if path.exists() and (path.is_file() or any(path.glob("[!.]*"))):
+                    raise ProjectError(f"{path}: is not a project, and is not empty")
+                path.mkdir(parents=True, exist_ok=True)
+            elif not (index.is_file() and index.stat().st_size) and store.keys():
+                raise DamageError(f"{index}: missing or empty; run `c2fnet check`")
+            store.create()
+        return cls(path)
+
+    def close(self) -> None:
+        self.index.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def add(self, images: str | Path, progress: Progress = quietly) -> Added:
+        """Adds a file, or the images below a folder. What is in the project already is kept."""
+        source = Path(images).resolve()
+        root = source if source.is_dir() else source.parent
+        files = self.index.query("SELECT DISTINCT folder, file FROM images")
+        roots = {folder: self.locate(folder) for folder in {folder for folder, _ in files}}
+        known = {roots[folder] / file for folder, file in files}
+        return add_images(self.index, source, self._register(root), known, progress)
+
+    def relink(self, folder: str, now_at: Path) -> None:
+        """Says where the images of `folder`, as entries name it, have been moved."""
+        rows = (self._register(now_at.resolve()), folder)
+        self.index.query("UPDATE images SET folder = ? WHERE folder = ?", *rows)
+
+    def locate(self, folder: str) -> Path:
+        """An entry's folder: where it lies relative to the project, or else where it last was."""
+        beside = (self.path / folder).resolve()
+        return beside if beside.is_dir() else Path(self.index.setting(f"folder {folder}", beside))
+
+    def counts(self) -> dict[str, int]:
+        """How many images there are, and how many in each state."""
+        found = dict(self.index.query("SELECT state, COUNT(*) FROM images GROUP BY state"))
+        return {"images": sum(found.values())} | {s.value: found.get(s, 0) for s in State}
+
+    def entries(self, states: Sequence[State] = tuple(State)) -> list[Entry]:
+        """In the order of adding."""
+        return self.index.entries(f"state IN ({slots(states)})", *states)
+
+    def entry(self, name: str) -> Entry:
+        if found := self.index.entries("name = ?", name):
+            return found[0]
+        raise ProjectError(f"{self.path}: has no image named {name}")
+
+    def following(
+        self, name: str | None, count: int, states: Sequence[State] = TO_DO, *, back: bool = False
+    ) -> list[str]:
+        """Up to `count` names after `name` (or before it, nearest first), or from the start."""
+        here = "COALESCE((SELECT position FROM images WHERE name = ?), 0)"
+        side = f"< {here} ORDER BY position DESC" if back else f"> {here} ORDER BY position"
+        # One query a state: each is a short walk along the index, however large the project.
+        sql = f"SELECT position, name FROM images WHERE state = ? AND position {side} LIMIT ?"
+        rows = [row for state in states for row in self.index.query(sql, state, name, count)]
+        return [name for _, name in sorted(rows, reverse=back)[:count]]
+
+    def file(self, name: str) -> Path:
+        """The image's file, once it is known to be the one that was added."""
+        entry = self.entry(name)
+        path = self.locate(entry.folder) / entry.file
+        try:
+            if stamp(path) == entry.stamp or fingerprint(path) == entry.fingerprint:
+                return path
+        except OSError as error:
+            raise ImageError(
+                f"{path}: {error.strerror}; if it was moved, run `c2fnet check --images FOLDER`"
+            ) from error
+        raise ImageError(f"{path}: has changed since it was added")
+
+    def image(self, name: str) -> np.ndarray:
+        """(rows, columns, 3) uint8 RGB."""
+        return read_image(self.file(name), self.entry(name).frame)
+
+    def revisions(self, name: str) -> list[Revision]:
+        """Every saved mask of an image, oldest first."""
+        return self.index.revisions("name = ?", self.entry(name).name)
+
+    def label(self, name: str) -> Revision | None:
+        """The revision that is exported and trained on."""
+        return next((r for r in reversed(self.revisions(name)) if r.state in LABELLED), None)
+
+    def labels(self) -> list[Revision]:
+        """Each labelled image's label, oldest first."""
+        newest = "SELECT MAX(position) FROM revisions WHERE state != 'draft' GROUP BY name"
+        return self.index.revisions(f"position IN ({newest})")
+
+    def read(self, revision: Revision) -> np.ndarray:
+        """Object ids, uint8 or uint16. Raises `DamageError`, and never mistakes damage for 0."""
+        return self.store.read(revision.key)
+
+    def mask(self, name: str) -> np.ndarray | None:
+        """The image's newest mask, label or draft; None until there is one."""
+        revisions = self.revisions(name)
+        return self.read(revisions[-1]) if revisions else None
+
+    def accept(
+        self, name: str, mask: np.ndarray, details: Details | None = None, work: object = None
+    ) -> Revision:
+        """Makes `mask` the image's label; all zeros says that there is nothing in it.
+
+        It is on the disk when this returns, and earlier labels stay as revisions.
+        `work` is anything in JSON that an editor needs to carry on from it.
+        """
+        state = State.ACCEPTED if np.any(mask) else State.EMPTY
+        return self._save(name, mask, state, details or Details(), work)
+
+    def draft(
+        self, name: str, mask: np.ndarray, details: Details | None = None, work: object = None
+    ) -> Revision:
+        """Saves unfinished work. A label that the image has stays its label."""
+        return self._save(name, mask, State.DRAFT, details or Details(), work)
+
+    def work(self, revision: Revision) -> Any:
+        return self.store.attributes(revision.key).get("work")
+
+    def skip(self, name: str) -> None:
+        """Sets the image aside. A label is never taken away, and a draft is kept."""
+        sql = f"UPDATE images SET state = 'skipped' WHERE name = ? AND state IN ({slots(TO_DO)})"
+        self.index.query(sql, self.entry(name).name, *TO_DO)
+
+    def _register(self, root: Path) -> str:
+        folder = relative(root, self.path)
+        if self.index.setting(f"folder {folder}") != str(root):
+            self.index.set(f"folder {folder}", str(root))
+        return folder
+
+    def _save(
+        self, name: str, mask: np.ndarray, state: State, details: Details, work: object
+    ) -> Revision:
+        entry = self.entry(name)
+        ids = _object_ids(mask, entry)
+        details = replace(details, classes={int(i): c for i, c in details.classes.items()})
+        now = time.time_ns()
+        revision = Revision(f"{now:x}-{uuid.uuid4().hex[:8]}", name, state, now / 1e9, details)
+        image = asdict(replace(entry, state=state, edited=False))
+        # Only a draft saved through this object is dropped: another may be another window's.
+        superseded = self._own_drafts.get(name)
+        with _writing(self.path):
+            attributes = {"image": image, "revision": asdict(revision), "work": work}
+            self.store.write(revision.key, ids, attributes)
+        self.index.record(revision, superseded)
+        self._own_drafts.pop(name, None)
+        if state is State.DRAFT:
+            self._own_drafts[name] = revision.key
+        if superseded:
+            with suppress(OSError):  # The mask is saved; what is left behind only takes room.
+                self.store.discard(superseded)
+        return revision
+
+
+def _object_ids(mask: np.ndarray, entry: Entry) -> np.ndarray:
+    mask = np.asarray(mask)
+    if mask.shape != entry.shape:
+        raise LabelError(f"{entry.name}: the mask is {mask.shape} and the image {entry.shape}")
+    if mask.dtype.kind not in "bui" or mask.min() < 0 or (top := mask.max()) > MAX_OBJECTS:
+        raise LabelError(f"{entry.name}: a mask holds bools, or ids from 0 to {MAX_OBJECTS}")
+    return mask.astype(np.uint8 if top < 256 else np.uint16, copy=False)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ProjectError(f"{path}: cannot be written ({error.strerror})") from error

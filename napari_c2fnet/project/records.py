@@ -1,0 +1,90 @@
+"""What a project knows about an image, and about each saved mask of it."""
+
+import getpass
+import os
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class State(StrEnum):
+    UNSEEN = "unseen"
+    DRAFT = "draft"
+    ACCEPTED = "accepted"
+    EMPTY = "empty"
+    SKIPPED = "skipped"
+
+
+LABELLED = (State.ACCEPTED, State.EMPTY)
+"""Only these are exported and trained on."""
+
+TO_DO = (State.UNSEEN, State.DRAFT)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An image in a project: a file, or one frame of a file."""
+
+    name: str
+    folder: str
+    """The folder that was added, relative to the project where it can be."""
+    file: str
+    """Below `folder`, with forward slashes."""
+    frame: int | None
+    rows: int
+    columns: int
+    fingerprint: str
+    stamp: str
+    """The file's size and time when it was fingerprinted."""
+    group: str
+    """A video, a patient or a sub-folder; empty when none is known."""
+    state: State = State.UNSEEN
+    edited: bool = False
+    """Whether a draft lies on top of its label. The label stands until that is accepted."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.columns
+
+
+def current_author() -> str:
+    return os.environ.get("C2FNET_AUTHOR") or getpass.getuser()
+
+
+@dataclass(frozen=True)
+class Details:
+    """How a mask came to be, and what its objects are."""
+
+    author: str = field(default_factory=current_author)
+    origin: str = "script"
+    """"viewer", "review", "script", "import", "boxes", "video" or "simulated"."""
+    classes: dict[int, str] = field(default_factory=dict)
+    """Class names by object id. An object that is not listed has the project's first class."""
+    model: int | None = None
+    """The model version whose proposal it started from."""
+    unchanged: bool = False
+    """Whether it is that proposal, pixel for pixel."""
+    clicks: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One saved mask. It never changes; a newer one takes its place."""
+
+    key: str
+    """The name of its array in `labels.zarr`."""
+    name: str
+    state: State
+    """Draft, accepted or empty."""
+    time: float
+    """Seconds since 1970, UTC."""
+    details: Details
+
+    @classmethod
+    def parse(
+        cls, key: str, name: str, state: str, time: float, details: dict[str, Any]
+    ) -> "Revision":
+        """From JSON, whose keys are always text."""
+        classes = {int(number): name for number, name in details["classes"].items()}
+        return cls(key, name, State(state), time, Details(**details | {"classes": classes}))

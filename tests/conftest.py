@@ -1,0 +1,51 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from napari_c2fnet import Segmenter
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=25,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_data_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("C2FNET_DATA", str(tmp_path / "user-data"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Published images, which may not be copied into the project."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the published data sets in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def segmenter():
+    return Segmenter(device="cpu")
+
+
+@pytest.fixture
+def c2fnet():
+    """Runs the command in a process of its own."""
+
+    def run(*arguments, status=0):
+        command = [sys.executable, "-m", "napari_c2fnet", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
