@@ -37,6 +37,8 @@ def progress_bar() -> Iterator[Progress]:
     with tqdm(disable=None, leave=False, unit="", unit_scale=True, delay=0.2) as bar:
 
         def show(task: str, done: float, total: float) -> None:
+            if bar.disable:
+                return
             if task != bar.desc or done < bar.n:
                 bar.desc = task
                 bar.reset()

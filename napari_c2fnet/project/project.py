@@ -16,6 +16,7 @@ from napari_c2fnet.errors import DamageError, ImageError, LabelError, ProjectErr
 from napari_c2fnet.files import data_folder, fingerprint
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.adding import Added, add_images, relative, stamp
+from napari_c2fnet.project.classes import Classes
 from napari_c2fnet.project.images import read_image
 from napari_c2fnet.project.index import Index, slots
 from napari_c2fnet.project.models import Models
@@ -57,6 +58,7 @@ class Project:
         self.path = path
         self.index = Index(path / INDEX)
         self.store = MaskStore(path)
+        self.classes = Classes(self.index)
         self.models = Models(path / "models")
         self._own_drafts: dict[str, str] = {}
 
@@ -205,6 +207,7 @@ class Project:
         entry = self.entry(name)
         ids = _object_ids(mask, entry)
         details = replace(details, classes={int(i): c for i, c in details.classes.items()})
+        self.classes.include(details.classes.values())
         now = time.time_ns()
         revision = Revision(f"{now:x}-{uuid.uuid4().hex[:8]}", name, state, now / 1e9, details)
         image = asdict(replace(entry, state=state, edited=False))

@@ -1,0 +1,55 @@
+"""The kinds of object that a project tells apart."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+from napari_c2fnet.errors import ProjectError
+from napari_c2fnet.project.index import Index
+
+# Colours that stand out on mucosa and on foliage alike come first.
+PALETTE = ("#00e5ff", "#ffea00", "#ff4dff", "#76ff03", "#ff9100", "#536dfe", "#ffffff", "#ff1744")
+
+
+@dataclass(frozen=True)
+class ObjectClass:
+    name: str
+    colour: str
+    """As `#rrggbb`."""
+
+
+DEFAULT = ObjectClass("object", PALETTE[0])
+
+
+class Classes:
+    """Classes are only ever added, so a class keeps its place, and its number in exports."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+
+    def all(self) -> list[ObjectClass]:
+        """Never empty. The first is the class of every object that has been given none."""
+        return self._named() or [DEFAULT]
+
+    def names(self) -> list[str]:
+        return [kind.name for kind in self.all()]
+
+    def add(self, name: str, colour: str | None = None) -> None:
+        """Names a class, or recolours one. The first to be named takes the place of "object"."""
+        if not name.strip():
+            raise ProjectError("a class needs a name")
+        with self._index.transaction():
+            kinds = {kind.name: kind for kind in self._named()}
+            unused = ObjectClass(name, PALETTE[len(kinds) % len(PALETTE)])
+            kinds[name] = ObjectClass(name, colour) if colour else kinds.get(name, unused)
+            self._index.set("classes", [asdict(kind) for kind in kinds.values()])
+
+    def include(self, names: Iterable[str]) -> None:
+        """Adds classes that labels bring along, leaving existing objects as they were."""
+        known = self.names()
+        if new := [name for name in dict.fromkeys(names) if name not in known]:
+            has_masks = self._index.query("SELECT 1 FROM revisions LIMIT 1")
+            for name in known[: bool(has_masks)] + new:
+                self.add(name)
+
+    def _named(self) -> list[ObjectClass]:
+        return [ObjectClass(**fields) for fields in self._index.setting("classes", [])]
