@@ -1,0 +1,1 @@
+"""Scores of predictions, statistics of data sets, and the reports that show them."""
