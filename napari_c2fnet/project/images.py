@@ -1,23 +1,54 @@
-"""Image files to upright 8-bit RGB."""
+"""Image files to upright pixels. A file's format is told from its content, not from its name."""
 
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from napari_c2fnet.errors import ImageError
+from napari_c2fnet.project import stills, tiff
+from napari_c2fnet.project.raster import Raster, Shapes, no_frame, reading
+
+
+class Format(Protocol):
+    """A module that reads one family of files."""
+
+    def shapes(self, path: Path) -> Shapes: ...
+    def read(self, path: Path, frame: int | None) -> Raster: ...
 
 
 def read_image(path: str | Path, frame: int | None = None) -> np.ndarray:
-    """(rows, columns, 3) uint8 RGB, turned upright. Raises `ImageError`."""
-    try:
-        with Image.open(path) as image:
-            image.seek(frame or 0)
-            return np.array(ImageOps.exif_transpose(image).convert("RGB"))
-    except (OSError, ValueError, EOFError) as error:
-        raise ImageError(f"{path}: not a readable image ({error})") from error
+    """(rows, columns, 3) uint8 RGB, turned upright. Raises `ImageError`.
+
+    Frames count from 0; without one, the first is read. Safe to call from several threads.
+    """
+    raster = read_raster(path, frame)
+    with reading(Path(path)):
+        return raster.rgb()
 
 
-def image_shapes(path: Path) -> dict[int | None, tuple[int, int]]:
+def read_pixels(path: str | Path, frame: int | None = None) -> np.ndarray:
+    """Upright samples at the file's depth: (rows, columns) or (rows, columns, channels).
+
+    A palette image gives its indices, and a 1-bit one bools. `read_raster` has the palette too.
+    """
+    return read_raster(path, frame).samples
+
+
+def read_raster(path: str | Path, frame: int | None = None) -> Raster:
+    path = Path(path)
+    with reading(path):
+        if frame is not None and frame < 0:
+            raise no_frame(frame)
+        return _format(path).read(path, frame)
+
+
+def image_shapes(path: Path) -> Shapes:
     """The (rows, columns) of each frame of a file; a still image has the one frame `None`."""
-    return {None: read_image(path).shape[:2]}
+    with reading(path):
+        return _format(path).shapes(path)
+
+
+def _format(path: Path) -> Format:
+    with path.open("rb") as file:
+        start = file.read(132)
+    return tiff if start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") else stills
