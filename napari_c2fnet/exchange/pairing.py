@@ -1,0 +1,202 @@
+"""Which label belongs to which image, going by their names alone."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from napari_c2fnet.errors import LabelError
+from napari_c2fnet.exchange.naming import folded, plain_stem, unique_stems
+from napari_c2fnet.project.scan import natural
+
+PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
+
+# Words in the names of folders that say what a folder holds, and not which images.
+IMAGE_WORDS = {"image", "img", "original", "frame", "jpegimage", "photo", "picture"}
+OBJECT_WORDS = {"instance"}
+OUTLINE_WORDS = {"edge", "contour", "boundary", "boundaries", "scribble"}
+MASK_WORDS = {"mask", "gt", "ground", "truth", "groundtruth", "label", "annotation", "seg"}
+MASK_WORDS |= {"segmentation", "semantic"}
+ROLES = {
+    "outline": OUTLINE_WORDS,
+    "objects": OBJECT_WORDS,
+    "mask": MASK_WORDS,
+    "image": IMAGE_WORDS,
+}
+ROLE_WORDS = IMAGE_WORDS | MASK_WORDS | OBJECT_WORDS | {"object", "class", "pred", "prediction"}
+SPLIT_WORDS = {"train", "val", "valid", "validation", "test"}
+
+_AFFIX = "(?:mask|gt|label|seg|segmentation|annotation|anno|pred|prediction)s?"
+AFFIXED = re.compile(
+    rf"(.+?)[-_. ]?{_AFFIX}|{_AFFIX}[-_. ]?(.+)|p(\d+)|(.+)\.(?:png|jpe?g|tiff?|bmp|webp)"
+)
+COLONDB_OUTLINE = re.compile(r"cp(\d+)")
+
+Key = tuple[tuple[str, ...], str]
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Every name is given back as it came."""
+
+    pairs: dict[str, str]
+    """Image to label, in the order of the images."""
+    contested: dict[str, list[str]]
+    """Images that several labels fit equally well."""
+    ambiguous: dict[str, list[str]]
+    """Labels that fit several images equally well."""
+    lone_images: list[str]
+    lone_labels: list[str]
+
+    @property
+    def doubts(self) -> list[str]:
+        """One line for each pairing that could go two ways."""
+        images = [f"{image}: fits {either(labels)}" for image, labels in self.contested.items()]
+        return images + [f"{label}: fits {either(to)}" for label, to in self.ambiguous.items()]
+
+
+def either(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 2} more" if len(names) > 2 else ""
+    return f"both {names[0]} and {names[1]}{more}"
+
+
+def pair(images: Sequence[str], labels: Sequence[str], *, same_suffix: bool = False) -> Pairing:
+    """Pairs two lists of relative paths, such as `train/images/a.jpg` and `train/gt/a_mask.png`.
+
+    Stems must agree, but for case and an affix on the label; sub-folders must not disagree.
+    What `unique_stems` makes of the images' names pairs too. With `same_suffix` the labels are
+    names of images, as in a COCO file, so that `a.jpg` is not `a.png` when there are both.
+    """
+    finder = _Finder(images)
+    claims: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    ambiguous: dict[str, list[str]] = {}
+    for label in labels:
+        rank, fits = finder.find(label, same_suffix)
+        if len(fits) > 1:
+            ambiguous[label] = fits
+        elif fits:
+            claims[fits[0]].append((rank, label))
+    best: dict[str, list[str]] = {}
+    for image in filter(claims.__contains__, images):
+        first, _ = min(claims[image])
+        best[image] = [label for rank, label in claims[image] if rank == first]
+    used = {label for found in best.values() for label in found} | ambiguous.keys()
+    return Pairing(
+        pairs={image: found[0] for image, found in best.items() if len(found) == 1},
+        contested={image: found for image, found in best.items() if len(found) > 1},
+        ambiguous=ambiguous,
+        lone_images=[image for image in images if image not in best],
+        lone_labels=[label for label in labels if label not in used],
+    )
+
+
+class _Finder:
+    """Looks labels up in tables, as a data set may hold `0001.jpg` in thousands of folders."""
+
+    def __init__(self, images: Sequence[str]) -> None:
+        self._whole: defaultdict[Key, list[str]] = defaultdict(list)
+        self._tails: defaultdict[Key, list[str]] = defaultdict(list)
+        self._exported = {stem: image for image, stem in unique_stems(images).items()}
+        for image in images:
+            place, stem = _place(image), folded(plain_stem(image))
+            self._whole[place, stem].append(image)
+            for start in range(1, len(place) + 1):
+                self._tails[place[start:], stem].append(image)
+
+    def find(self, label: str, same_suffix: bool) -> tuple[int, list[str]]:
+        for rank, fits in enumerate(self._candidates(label)):
+            if fits:
+                spelling = (lambda name: name.rpartition("/")[2]) if same_suffix else plain_stem
+                exact = [image for image in fits[:9] if spelling(image) == spelling(label)]
+                return rank, exact if len(exact) == 1 and len(fits) <= 9 else fits
+        return 0, []
+
+    def _candidates(self, label: str) -> Iterator[list[str]]:
+        place, stem = _place(label), plain_stem(label)
+        for key in (folded(stem), unaffixed(folded(stem))):
+            yield self._whole.get((place, key), [])
+            yield self._tails.get((place, key), [])
+            above = ((place[start:], key) for start in range(1, len(place) + 1))
+            yield next((self._whole[tail] for tail in above if tail in self._whole), [])
+        if stem in self._exported and SPLIT_WORDS.issuperset(place):
+            yield [self._exported[stem]]
+
+
+def unaffixed(stem: str) -> str:
+    """The image's stem within a mask's, such as `12` in `12_mask` or `p12`; else empty."""
+    match = AFFIXED.fullmatch(stem)
+    return next(filter(None, match.groups())) if match else ""
+
+
+@lru_cache(4096)
+def _words(folder: str) -> tuple[str, ...]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", folder)
+    words = map(folded, re.findall(r"[^\W_]+", spaced))
+    return tuple(
+        w[:-1] if w[-1] == "s" and w[:-1] in ROLE_WORDS | OUTLINE_WORDS else w for w in words
+    )
+
+
+def _place(name: str) -> tuple[str, ...]:
+    """A name's folders, less the words that only say what kind of file it is."""
+    folders = (" ".join(w for w in _words(f) if w not in ROLE_WORDS) for f in name.split("/")[:-1])
+    return tuple(filter(None, folders))
+
+
+def role(name: str) -> str:
+    """What the nearest telling folder says that a file is, or "" if none does.
+
+    One of "outline", "objects", "mask" and "image".
+    """
+    for folder in reversed(name.split("/")[:-1]):
+        words = set(_words(folder))
+        if {"segmentation", "object"} <= words:
+            return "objects"
+        for kind, telling in ROLES.items():
+            if words & telling:
+                return kind
+    return ""
+
+
+def list_files(folder: Path) -> list[str]:
+    """Paths below `folder`, in natural order, without system litter or projects."""
+    names = []
+    for parent, subfolders, files in os.walk(folder):
+        subfolders[:] = [s for s in subfolders if s[0] != "." and s != "__MACOSX"]
+        subfolders[:] = [s for s in subfolders if not s.endswith((".c2fnet", ".zarr"))]
+        below = Path(parent).relative_to(folder)
+        names += [(below / file).as_posix() for file in files if file[0] != "."]
+    return sorted(names, key=natural)
+
+
+def roles(names: Sequence[str]) -> dict[str, str]:
+    """The `role` of each picture among `names`, also where masks lie beside their images."""
+    paths = {name: PurePosixPath(folded(name)) for name in names}
+    paths = {name: path for name, path in paths.items() if path.suffix in PICTURES}
+    stems = {(path.parent, path.stem): name for name, path in paths.items()}
+    found = {name: role(name) for name in paths}
+    for name, path in paths.items():
+        if image := stems.get((path.parent, unaffixed(path.stem))):
+            found[name], found[image] = "mask", "image"
+        elif (traced := COLONDB_OUTLINE.fullmatch(path.stem)) and (path.parent, traced[1]) in stems:
+            found[name] = "outline"
+    return found
+
+
+def labelled_images(folder: Path) -> list[tuple[Path, Path]]:
+    """The (image, mask) files of a data set. Of a mask and an id map, the mask is taken.
+
+    Raises `LabelError` if there are none, or if a pairing could go two ways.
+    """
+    found = roles(list_files(folder))
+    images = [name for name, kind in found.items() if kind in ("image", "")]
+    masks = [name for name, kind in found.items() if kind == "mask"]
+    pairing = pair(images, masks or [name for name, kind in found.items() if kind == "objects"])
+    if doubts := pairing.doubts:
+        raise LabelError(f"{folder}: {doubts[0]}")
+    if not pairing.pairs:
+        raise LabelError(f"{folder}: holds no images with masks, such as images/ beside masks/")
+    return [(folder / image, folder / mask) for image, mask in pairing.pairs.items()]
