@@ -67,6 +67,9 @@ class Box:
     def points(self) -> tuple[Point, ...]:
         return (self.top, self.left), (self.bottom - 1, self.right - 1)
 
+    def holds(self, mark: "Mark") -> bool:
+        return all(self.top <= y < self.bottom and self.left <= x < self.right for y, x in mark.points)
+
     def clipped(self, shape: Sequence[int]) -> "Box":
         top, bottom = (int(min(max(y, 0), shape[0])) for y in (self.top, self.bottom))
         left, right = (int(min(max(x, 0), shape[1])) for x in (self.left, self.right))
@@ -84,6 +87,16 @@ def trace(points: Sequence[Point], window: Box, shape: Sequence[int], width: int
     canvas = np.zeros(tuple(shape), np.uint8)
     cv2.polylines(canvas, [line], False, (1,), width)
     return canvas.view(bool)
+
+
+def pixels_of(mark: Click | Scribble, shape: Sequence[int]) -> tuple[np.ndarray, ...]:
+    """The rows and the columns of the pixels that a mark lies on, in an image of `shape`."""
+    (top, left), (bottom, right) = np.min(mark.points, 0), np.max(mark.points, 0) + 1
+    box = Box(top, left, bottom, right).clipped(shape)
+    if not all(box.shape):
+        return np.nonzero(np.empty((0, 0)))
+    rows, columns = np.nonzero(trace(mark.points, box, box.shape))
+    return rows + box.top, columns + box.left
 
 
 def shrink(mask: np.ndarray, side: int) -> np.ndarray:

@@ -12,6 +12,18 @@ app = typer.Typer()
 
 
 @app.command()
+def annotate(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[FOLDER|PROJECT]", exists=True, show_default=False)
+    ] = None,
+) -> None:
+    """Open napari on a folder of images or a project; with neither, on the samples."""
+    from napari_c2fnet._qt import app
+
+    app.annotate(path)
+
+
+@app.command()
 def add(
     path: ProjectPath,
     images: Annotated[list[Path], typer.Argument(exists=True, help="Files or folders.")],

@@ -12,6 +12,7 @@ Tensors = Sequence[Any]
 class Engine(Protocol):
     """Runs the stages of `network.stages` at one grid. Safe to call from several threads."""
 
+    grid: int
     batch: int
     """How many images are worth encoding at once."""
 

@@ -18,6 +18,7 @@ class Segmenter:
         model: str | Path | None = None,
         device: str | None = None,
         *,
+        quality: str | None = None,
         exact: bool = False,
         grid: int = 24,
         progress: Progress = quietly,
@@ -37,4 +38,4 @@ class Segmenter:
             self.engine = TorchEngine(self.model, grid, self.device)
 
     def look(self, image: np.ndarray) -> View:
-        return View(self.engine, self.grid, to_rgb(image))
+        return View(self.engine, to_rgb(image))

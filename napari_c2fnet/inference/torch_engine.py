@@ -14,6 +14,7 @@ from napari_c2fnet.network.stages import stages
 
 class TorchEngine:
     def __init__(self, weights: Path, grid: int, device: str) -> None:
+        self.grid = grid
         self._network = Network.load(weights)
         self._stages = stages(self._network, grid)
         self._lock = threading.Lock()

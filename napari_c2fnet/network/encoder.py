@@ -67,6 +67,13 @@ class Encoder(nn.Module):
         self._replace_linears(Adapter.merged)
         self.vit.set_input_size(img_size=(PATCH * grid, PATCH * grid))
 
+    def economise(self, half: bool) -> None:
+        """Makes training on a CPU about a third cheaper, at little cost to what is learned."""
+        self.vit.blocks[:4].requires_grad_(False)
+        if half:
+            for block in self.vit.blocks:
+                block.attn.fused_attn = False  # The fused kernel is slow in bfloat16 on CPUs.
+
     def _replace_linears(self, change: Callable[[Any], nn.Module]) -> None:
         for block in self.vit.blocks:
             for owner, names in ((block.attn, ("qkv", "proj")), (block.mlp, ("fc1", "fc2"))):

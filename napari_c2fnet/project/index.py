@@ -103,6 +103,11 @@ class Index:
             self.query("DELETE FROM revisions WHERE key = ?", dropping)
             self.settle(revision.name)
 
+    def forget(self, name: str, key: str) -> None:
+        with self.transaction():
+            self.query("DELETE FROM revisions WHERE key = ?", key)
+            self.settle(name)
+
     def settle(self, name: str) -> None:
         """Derives an image's state from its revisions."""
         states = [revision.state for revision in self.revisions("name = ?", name)]

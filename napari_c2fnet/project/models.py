@@ -72,6 +72,10 @@ class Models:
         with replacing(self.folder / "current") as partial:
             partial.write_text(str(number))
 
+    def go_back(self) -> None:
+        """Returns to the model that the one in use was made from."""
+        self.use(self.version(self.current()).parent)
+
     def add(self, weights: Path, version: Version) -> Version:
         """Keeps a copy of `weights` under the next number. It exists once its record does."""
         Header.read(weights)

@@ -21,6 +21,7 @@ from napari_c2fnet.project.images import read_image
 from napari_c2fnet.project.index import Index, slots
 from napari_c2fnet.project.models import Models
 from napari_c2fnet.project.records import LABELLED, TO_DO, Details, Entry, Revision, State
+from napari_c2fnet.project.scan import FrameChoice
 from napari_c2fnet.project.store import MaskStore
 
 SUFFIX = ".c2fnet"
@@ -87,14 +88,14 @@ class Project:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def add(self, images: str | Path, progress: Progress = quietly) -> Added:
+    def add(self, images: str | Path, progress: Progress = quietly, choice: FrameChoice | None = None) -> Added:
         """Adds a file, or the images below a folder. What is in the project already is kept."""
         source = Path(images).resolve()
         root = source if source.is_dir() else source.parent
         files = self.index.query("SELECT DISTINCT folder, file FROM images")
         roots = {folder: self.locate(folder) for folder in {folder for folder, _ in files}}
         known = {roots[folder] / file for folder, file in files}
-        return add_images(self.index, source, self._register(root), known, progress)
+        return add_images(self.index, source, self._register(root), known, progress, choice=choice)
 
     def relink(self, folder: str, now_at: Path) -> None:
         """Says where the images of `folder`, as entries name it, have been moved."""
@@ -187,6 +188,12 @@ class Project:
         """Saves unfinished work. A label that the image has stays its label."""
         return self._save(name, mask, State.DRAFT, details or Details(), work)
 
+    def withdraw(self, name: str) -> None:
+        """Takes back the draft that was saved through this object, once it has been undone."""
+        if key := self._own_drafts.get(name):
+            self.index.forget(name, key)
+            self._discard(self._own_drafts.pop(name))
+
     def work(self, revision: Revision) -> Any:
         return self.store.attributes(revision.key).get("work")
 
@@ -221,9 +228,12 @@ class Project:
         if state is State.DRAFT:
             self._own_drafts[name] = revision.key
         if superseded:
-            with suppress(OSError):  # The mask is saved; what is left behind only takes room.
-                self.store.discard(superseded)
+            self._discard(superseded)
         return revision
+
+    def _discard(self, key: str) -> None:
+        with suppress(OSError):  # What is left behind only takes room.
+            self.store.discard(key)
 
 
 def _object_ids(mask: np.ndarray, entry: Entry) -> np.ndarray:

@@ -1,0 +1,81 @@
+"""Controls as the panel wants them: each has a tooltip, and none takes the keys from the canvas."""
+
+import html
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QMenu, QPushButton, QWidget
+from superqt import QElidingLabel
+
+Action = tuple[str, str, Callable[[], object]]
+"""Its text, its tooltip, and what it does."""
+
+
+def button(text: str, tooltip: str, action: Callable[[], object] | None = None) -> QPushButton:
+    control = QPushButton(text)
+    control.setToolTip(tooltip)
+    control.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    if action:
+        control.clicked.connect(lambda: action())
+    return control
+
+
+def menu_button(text: str, tooltip: str, actions: Iterable[Action | None]) -> QPushButton:
+    """`None` draws a line between actions."""
+    control = button(text, tooltip)
+    menu = QMenu(control)
+    menu.setToolTipsVisible(True)
+    for action in actions:
+        if action is None:
+            menu.addSeparator()
+        else:
+            item = menu.addAction(action[0])
+            item.setToolTip(action[1])
+            item.triggered.connect(lambda _=False, run=action[2]: run())
+    control.setMenu(menu)
+    return control
+
+
+def choice(options: Iterable[str], tooltip: str, chosen: Callable[[str], object]) -> QComboBox:
+    control = QComboBox()
+    control.addItems(list(options))
+    control.setToolTip(tooltip)
+    control.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    control.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    control.setMinimumContentsLength(6)
+    control.textActivated.connect(chosen)
+    return control
+
+
+def label(text: str = "", *, wrap: bool = False) -> Any:
+    """Plain text, whatever a file is called. It is cut short unless it may wrap."""
+    control = QLabel(text) if wrap else QElidingLabel(text)
+    control.setTextFormat(Qt.TextFormat.PlainText)
+    control.setWordWrap(wrap)
+    control.setMinimumWidth(1)
+    return control
+
+
+def plain_tooltip(text: str) -> str:
+    return f"<qt>{html.escape(text)}</qt>".replace("\n", "<br>")
+
+
+def pixmap(rgb: np.ndarray) -> QPixmap:
+    rows, columns, _ = rgb.shape
+    pixels = rgb.tobytes()
+    return QPixmap.fromImage(QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888))
+
+
+def row(*controls: QWidget, stretch: Iterable[int] = ()) -> QWidget:
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for control in controls:
+        layout.addWidget(control)
+    for index, share in enumerate(stretch):
+        layout.setStretch(index, share)
+    return holder

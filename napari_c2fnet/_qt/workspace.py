@@ -1,0 +1,160 @@
+"""What the panel has open, a project or one of the user's layers, and the model that serves it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from napari.layers import Image
+from qtpy.QtCore import QObject, Signal
+
+from napari_c2fnet._qt.desk import Desk
+from napari_c2fnet._qt.keys import bind_keys
+from napari_c2fnet._qt.layers import Layers
+from napari_c2fnet._qt.tasks import Tasks, explain
+from napari_c2fnet.errors import C2FNetError, ImageError
+from napari_c2fnet.inference.segmenter import Segmenter
+from napari_c2fnet.pixels import to_rgb
+from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.adding import Added
+from napari_c2fnet.project.project import Project, is_project, project_for
+from napari_c2fnet.project.scan import FrameChoice
+from napari_c2fnet.session.session import Model, Session
+from napari_c2fnet.session.sheet import Sheet
+
+LOADING = "Loading the model"
+
+
+class Workspace(QObject):
+    opened = Signal()
+    answered = Signal(object)
+    accepted = Signal()
+    listed = Signal()
+    """Many images have come, or changed their states."""
+    loaded = Signal()
+    said = Signal(str, bool)
+    """A message, and whether it is about a failure."""
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.tasks = Tasks()
+        self.desk: Desk | None = None
+        self.project: Project | None = None
+        self.model: Model | None = None
+        self.tasks.failed.connect(self.complain)
+
+    def complain(self, message: str) -> None:
+        self.said.emit(message, True)
+
+    def report(self, summary: str, problems: list[str]) -> None:
+        self.said.emit("\n".join([summary, *problems]).strip(), bool(problems))
+
+    def open(self, path: Path, project_path: Path | None = None, choice: FrameChoice | None = None) -> None:
+        """Opens a project, or the project of a folder of images, which is made if need be."""
+        source = None if is_project(path) else path
+        if not self._leave():
+            return
+        try:
+            if not path.exists():
+                raise ImageError(f"{path}: no such file or folder")
+            target = project_path or (project_for(source) if source else path)
+            self.project = Project.open(target, create=True)
+        except (C2FNetError, OSError) as error:
+            self.opened.emit()
+            self.complain(explain(error))
+            return
+        session = Session(self.project)
+        self._sit(Desk(Layers(self.viewer), session)).run(session.resume)
+        if source:
+            self.add(source, choice)
+
+    def open_layer(self, layer: Image) -> None:
+        """Proposes on a 2-D layer of the user's. Nothing is stored: the mask is a Labels layer."""
+        if not isinstance(layer, Image) or layer.ndim != 2:
+            self.complain("Select a 2-D Image layer in the layer list first.")
+        elif self._leave():
+            desk = self._sit(Desk(Layers(self.viewer, layer)))
+            data = layer.data[0] if layer.multiscale else layer.data
+            desk.run(lambda: setattr(desk, "loose", Sheet(layer.name, to_rgb(data))))
+
+    def add(self, source: Path, choice: FrameChoice | None = None) -> None:
+        if not (self.project and (desk := self.desk) and (session := desk.session)):
+            return
+
+        def arrived(*_: object) -> None:
+            if self.desk is desk and desk.sheet is None and not desk.busy:
+                desk.run(session.resume)
+
+        def finish(added: Added) -> None:
+            desk.run(session.resume, "replan")
+            self.listed.emit()
+            where = f"Labels are saved in {session.project.path}"
+            if added.new or added.problems:
+                self.report(f"Added {added.new:,} images. {where}. {added.note}", added.problems)
+            elif not added.known:
+                self.complain(f"{source}: holds no images")
+
+        def work(progress: Progress) -> Added:
+            return session.project.add(source, progress, choice)
+
+        self.tasks.start(f"Adding {source.name}", work, finish).progressed.connect(arrived)
+
+    def refresh(self) -> None:
+        """Shows what has been stored behind the session's back."""
+        if (desk := self.desk) and (session := desk.session):
+            desk.run(session.refresh, "refresh")
+
+    def load_model(self) -> None:
+        """Loads the project's model in use, or the shipped one, unless it is loaded already."""
+        project, loaded = self.project, self.model
+
+        def load(progress: Progress) -> Model:
+            version = project.models.current() if project else 0
+            if loaded and version == loaded.version == 0:
+                return loaded
+            weights = project.models.file(version) if project else None
+            return Model(Segmenter(weights, progress=progress), version)
+
+        self.tasks.stop(LOADING)
+        self.tasks.start(LOADING, load, self._use)
+
+    def close(self) -> None:
+        """Saves, stops all work and lets go of the project. It may be called again."""
+        threads = self.tasks.stop()
+        desk, self.desk = self.desk, None
+        if desk:
+            desk.close()
+            for layer in desk.layers.own:
+                layer.keymap.clear()
+            with suppress(RuntimeError):  # The window may have gone first.
+                desk.layers.remove()
+        for thread in threads:
+            thread.join(2)
+        project, self.project = self.project, None
+        if project:
+            project.close()
+
+    def _leave(self) -> bool:
+        if self.desk and (problem := self.desk.flush()):
+            self.complain(f"This image's edits are not saved yet. {problem}")
+            return False
+        self.close()
+        return True
+
+    def _sit(self, desk: Desk) -> Desk:
+        self.desk = desk
+        bind_keys(desk)
+        desk.answered.connect(self.answered)
+        desk.answered.connect(lambda answer: answer.kind == "refresh" and self.listed.emit())
+        desk.accepted.connect(self.accepted)
+        self.opened.emit()
+        self.load_model()
+        return desk
+
+    def _use(self, model: Model) -> None:
+        self.model = model
+        if (desk := self.desk) and (session := desk.session):
+            desk.run(lambda: session.use(model), "replan")
+        elif desk:
+            desk.run(lambda: desk.loose and desk.loose.see(model.see(desk.loose.image)))
+        self.loaded.emit()

@@ -1,0 +1,1 @@
+"""Getting better from labels: training, the gate, and the queue."""

@@ -1,0 +1,50 @@
+"""Starting the heavy work, each job in a process of its own. Importing this needs no torch."""
+
+from pathlib import Path
+
+from napari_c2fnet.processes import run_apart
+from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.project.models import Version
+from napari_c2fnet.project.project import Project
+
+CORRECTIONS = 8
+"""So many corrected images since the last fine-tune make another worthwhile."""
+
+
+def finetune(
+    project: str | Path,
+    *,
+    seconds: float | None = None,
+    longer: bool = False,
+    device: str | None = None,
+    gently: bool = False,
+    progress: Progress = quietly,
+) -> Version:
+    """Fine-tunes the project's model, and puts the result in use if it passes the gate.
+
+    It takes about `seconds`: by default 60 on a CPU and 15 on a GPU, or five times that if
+    `longer`. However it ends, the project's model in use is whole.
+    """
+    target = "napari_c2fnet.learning.finetuning:finetune"
+    options = {"path": project, "seconds": seconds, "longer": longer, "device": device}
+    return Version(**run_apart(target, progress, gently=gently, **options))
+
+
+def score(project: Path, *, gently: bool = False, progress: Progress = quietly) -> int:
+    target = "napari_c2fnet.learning.scoring:score_project"
+    return run_apart(target, progress, gently=gently, path=project)
+
+
+def start_untrained(project: Path, progress: Progress = quietly) -> None:
+    """Puts a model in use that owes nothing to the shipped weights."""
+    run_apart("napari_c2fnet.learning.finetuning:start_untrained", progress, path=project)
+
+
+def due(project: Project) -> bool:
+    """Whether enough has been corrected since the last attempt at fine-tuning."""
+    since = project.models.versions()[-1].time
+    sql = """
+        SELECT COUNT(DISTINCT name) FROM revisions
+        WHERE time > ? AND state != 'draft' AND NOT json_extract(details, '$.unchanged')
+    """
+    return project.index.query(sql, since)[0][0] >= CORRECTIONS

@@ -1,0 +1,124 @@
+"""What to label next, what is safe to review in bulk, and which labels to look at again."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+
+from napari_c2fnet.errors import ProjectError
+from napari_c2fnet.learning import scores as ranked
+from napari_c2fnet.learning.scores import Score, Scores
+from napari_c2fnet.project.project import Project
+from napari_c2fnet.project.records import LABELLED, TO_DO, State
+
+ORDERS = ("queue", "files")
+COLD_LABELS = 6
+"""Until there are this many labels, picks are the centres of as many clusters."""
+NEAR_DUPLICATE = 0.98
+"""Summaries at least this alike show the same scene."""
+DISPUTED = 0.5
+"""A label whose Dice with the proposal is lower may be a mistake."""
+
+
+@dataclass(frozen=True)
+class Pick:
+    name: str
+    reason: str = ""
+
+
+class Queue:
+    """Ranks whatever has been scored so far, and goes on in file order after that."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.scores = project, Scores(project)
+
+    @property
+    def order(self) -> str:
+        return self.project.index.setting("order", ORDERS[0])
+
+    def set_order(self, order: str) -> None:
+        if order not in ORDERS:
+            raise ProjectError(f"unknown order {order!r}: use {' or '.join(ORDERS)}")
+        self.project.index.set("order", order)
+
+    def picks(
+        self, count: int, after: str | None = None, without: Collection[str] = ()
+    ) -> list[Pick]:
+        """The next images to do once `after`, which counts as labelled, is done."""
+        many = count + len(without) + 1
+        listed = self.project.following(after, many) + self.project.following(None, many)
+        picks = {p.name: p for p in islice(self._ranked(after, without), count)}
+        for name in listed:
+            if name != after and name not in without:
+                picks.setdefault(name, Pick(name, "next in file order"))
+        return list(picks.values())[:count]
+
+    def surest(self, count: int) -> list[str]:
+        """Unseen images whose proposals are the most likely to be right."""
+        return [score.name for score in self.scores.of([State.UNSEEN], ranked.SUREST, count)]
+
+    def suspects(self) -> list[str]:
+        """Labelled images that the model disputes, the worst first."""
+        return [
+            score.name
+            for score in self.scores.of(LABELLED, ranked.MOST_DISPUTED)
+            if score.agreement is not None and score.agreement < DISPUTED
+            if (label := self.project.label(score.name)) and label.key == score.label
+        ]
+
+    def _ranked(self, after: str | None, without: Collection[str]) -> Iterator[Pick]:
+        if self.order != "queue":
+            return
+        found = self.scores.of(TO_DO) + self.scores.of(TO_DO, ranked.LEAST_SURE, ranked.POOL // 4)
+        pool = {s.name: s for s in found if s.name != after and s.name not in without}
+        if pool:
+            known = self.scores.of(LABELLED) + self.scores.named([after] if after else [])
+            yield from rank(list(pool.values()), known)
+
+
+def rank(pool: list[Score], known: list[Score]) -> Iterator[Pick]:
+    """The pool in the order of labelling. Each pick is taken as known for those that follow."""
+    width = len(pool[0].summary)  # Scores of an earlier model with another encoder may linger.
+    pool, known = ([s for s in scores if len(s.summary) == width] for scores in (pool, known))
+    points, seen = (
+        np.array([s.summary for s in scores], np.float32).reshape(-1, width)
+        for scores in (pool, known)
+    )
+    doubt = 1 - np.array([score.confidence for score in pool])
+    nearest = (points @ seen.T).max(1, initial=0)
+    left = np.ones(len(pool), bool)
+    centres = _centres(points, seen) if len(known) < COLD_LABELS else []
+    while left.any():
+        novelty = np.maximum(1 - nearest, 0)
+        if centres:
+            best, size = centres.pop(0)
+            reason = f"typical of {size} images"
+        else:
+            fresh = left & (nearest < NEAR_DUPLICATE)
+            best = int(np.where(fresh if fresh.any() else left, doubt * novelty**0.5, -1).argmax())
+            if not fresh.any():
+                reason = "only near copies are left"
+            elif (doubt[left] < doubt[best]).mean() >= (novelty[left] < novelty[best]).mean():
+                reason = "the model is unsure"
+            else:
+                reason = "unlike what is labelled"
+        yield Pick(pool[best].name, reason)
+        left[best], nearest = False, np.maximum(nearest, points @ points[best])
+
+
+def _centres(points: np.ndarray, seen: np.ndarray) -> list[tuple[int, int]]:
+    """The most typical member and the size of each cluster without a label, the largest first."""
+    if len(np.unique(points, axis=0)) <= COLD_LABELS:
+        return []
+    with warnings.catch_warnings(action="ignore"):  # Of empty clusters, which are passed over.
+        means, cluster = kmeans2(points, COLD_LABELS, minit="++", seed=0)
+    sizes = np.bincount(cluster, minlength=COLD_LABELS)
+    sizes[(seen @ means.T).argmax(1)] = 0
+    return [
+        (int(np.where(cluster == k, points @ means[k], -np.inf).argmax()), int(sizes[k]))
+        for k in np.argsort(-sizes)[: COLD_LABELS - len(seen)]
+        if sizes[k]
+    ]

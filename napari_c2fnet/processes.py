@@ -1,0 +1,84 @@
+"""Running a function in a process of its own, which never outlives its caller.
+
+The process is started afresh, as by the spawn method, on every platform. Only JSON passes
+between the two, and the caller's main module is not run again.
+"""
+
+import json
+import os
+import pkgutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from typing import Any
+
+import psutil
+
+from napari_c2fnet.errors import C2FNetError
+from napari_c2fnet.progress import Progress
+
+HEARTBEAT_SECONDS = 0.1
+
+
+def run_apart(target: str, progress: Progress, *, gently: bool = False, **arguments: Any) -> Any:
+    """Returns `module:function(progress=..., **arguments)`; paths arrive there as text.
+
+    `progress` is called ten times a second, so cancelling is prompt whatever the function does.
+    With `gently` the process uses only the processor time that others leave.
+    """
+    request = json.dumps([target, gently, arguments], default=os.fspath)
+    command = [sys.executable, "-P", "-m", __name__, request]
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
+    ):
+        try:
+            for line in process.stdout or ():
+                kind, value = json.loads(line)
+                if kind == "result":
+                    return value
+                if kind == "error":
+                    raise C2FNetError(value)
+                progress(*value)
+            status = process.wait()
+        finally:
+            process.kill()
+        log.seek(0)
+        last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    cause = last if status > 0 else "it was killed, perhaps for lack of memory"
+    raise C2FNetError(f"The background process stopped: {cause}")
+
+
+def _serve(target: str, gently: bool, arguments: dict[str, Any]) -> None:
+    if gently:  # Before any thread starts: on Linux each has a priority of its own.
+        psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+    pipe, lock = os.fdopen(os.dup(1), "w", buffering=1), threading.Lock()
+    os.dup2(2, 1)  # What libraries print must not get between our lines.
+    latest: list[object] = ["Starting", 0, 0]
+
+    def send(kind: str, value: object) -> None:
+        with lock:
+            pipe.write(json.dumps([kind, value]) + "\n")
+
+    def note(task: str, done: float, total: float) -> None:
+        latest[:] = task, done, total
+
+    def beat() -> None:
+        try:
+            while True:
+                send("progress", latest[:])
+                time.sleep(HEARTBEAT_SECONDS)
+        except OSError:  # Nobody listens: the caller has died.
+            os._exit(1)
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        send("result", pkgutil.resolve_name(target)(progress=note, **arguments))
+    except C2FNetError as error:
+        send("error", str(error))
+
+
+if __name__ == "__main__":
+    _serve(*json.loads(sys.argv[1]))

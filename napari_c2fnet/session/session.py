@@ -1,0 +1,238 @@
+"""Moving through a project's images, and saving what is done to them."""
+
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_c2fnet.errors import DamageError, ImageError, ModelError, ProjectError
+from napari_c2fnet.inference.segmenter import Segmenter
+from napari_c2fnet.learning.queue import Pick, Queue
+from napari_c2fnet.project.project import Project
+from napari_c2fnet.project.records import LABELLED, TO_DO, Details, State
+from napari_c2fnet.session.history import History, Step
+from napari_c2fnet.session.lookahead import Lookahead
+from napari_c2fnet.session.sheet import Sheet, Sight
+
+AHEAD = 3
+AHEAD_PIXELS = 60_000_000
+HISTORIES = 100
+"""How many images keep their undo steps after the annotator has left them."""
+TRIES = 20
+"""So many unreadable images in a row mean that their folder is gone."""
+
+
+@dataclass(frozen=True)
+class Model:
+    segmenter: Segmenter
+    version: int = 0
+
+    def see(self, image: np.ndarray) -> Sight:
+        view = self.segmenter.look(image)
+        return Sight(view, Step.of(view.propose()), self.version)
+
+
+class Session:
+    """Use it from one thread. An image is left only once its edits are on the disk."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.queue = Queue(project)
+        self.sheet: Sheet | None = None
+        self.reason = ""
+        """Why the queue picked this image."""
+        self.problems: list[str] = []
+        """Images that were passed over, for the caller to show and clear."""
+        self._model: Model | None = None
+        self._ahead = Lookahead(self._prepare)
+        self._plan: list[Pick] = []
+        self._histories: dict[str, History] = {}
+        self._unreadable: set[str] = set()
+        self._behind: deque[str] = deque(maxlen=HISTORIES)
+        self._beyond: list[str] = []
+
+    def close(self) -> None:
+        self._ahead.close()
+        self.save()
+
+    def use(self, model: Model) -> None:
+        """Proposals come from `model` from now on. One that is on screen stays as it is."""
+        self._model = model
+        self._ahead.want([])
+        if self.sheet and self.sheet.sight is None:
+            self.sheet.see(model.see(self.sheet.image))
+
+    def resume(self) -> None:
+        """Shows the image that was open last time, or else the first to do."""
+        if self.sheet is None and (last := self.project.index.setting("current")):
+            self._try(Pick(last))
+        if self.sheet is None:
+            self._advance()
+        if self.sheet is None and not self._unreadable:  # Everything is labelled.
+            self.forward()
+
+    def refresh(self) -> None:
+        """Shows the image's newest mask, if something else has stored one and nothing is lost."""
+        self.save()
+        if self.sheet and self._history(self.sheet.name) not in (None, self.sheet.history):
+            self._show(self.sheet.name)
+
+    def go(self, name: str) -> None:
+        left = self.sheet
+        self._show(name)
+        if left and left.name != name:
+            self._behind.append(left.name)
+            self._beyond.clear()
+
+    def back(self) -> None:
+        """To the image seen before this one, or else the one above it in the list."""
+        self._retrace(self._behind, self._beyond, back=True)
+
+    def forward(self) -> None:
+        self._retrace(self._beyond, self._behind, back=False)
+
+    def accept(self, step: Step | None = None) -> None:
+        """Makes the mask, or the `step` that the annotator has seen of it, the label; goes on."""
+        sheet = self._current()
+        if sheet.sight is None and sheet.history.untouched:
+            raise ModelError("There is no proposal yet. Draw the mask, or press Nothing here.")
+        sheet.history.step = step or sheet.step
+        self._label(sheet)
+
+    def accept_empty(self) -> None:
+        sheet = self._current()
+        sheet.clear()
+        self._label(sheet)
+
+    def skip(self) -> None:
+        self.save()
+        self.project.skip(self._current().name)
+        self._advance()
+
+    def save(self, sheet: Sheet | None = None) -> None:
+        """Stores unsaved edits as a draft. If that fails they stay unsaved, to be tried again."""
+        sheet = sheet or self.sheet
+        if sheet is None or (history := sheet.history).step is history.saved:
+            return
+        step = history.step
+        if step is history.settled:
+            self.project.withdraw(sheet.name)
+        else:
+            self.project.draft(sheet.name, step.objects.array(), _details(sheet), step.work())
+        revisions = self.project.revisions(sheet.name)
+        history.saved, history.stored = step, revisions[-1].key if revisions else None
+
+    def plan(self) -> None:
+        """Chooses the next images and starts preparing them. Call it once an image is shown."""
+        if self.sheet is None:
+            return
+        count = int(np.clip(AHEAD_PIXELS // (self.sheet.image.size // 3), 1, AHEAD))
+        self._plan = self._picks(count)
+        names = [pick.name for pick in self._plan]
+        self._ahead.want([self.sheet.name, *names, *filter(self._ahead.ready, self._last())])
+
+    def _last(self) -> list[str]:
+        return [self._behind[-1]] if self._behind else []
+
+    def _current(self) -> Sheet:
+        if self.sheet is None:
+            raise ProjectError("No image is open.")
+        return self.sheet
+
+    def _label(self, sheet: Sheet) -> None:
+        history, step = sheet.history, sheet.step
+        label = self.project.label(sheet.name)
+        if label and label.key == history.stored and step is history.saved:
+            return self._advance()
+        sheet.count_time()
+        revision = self.project.accept(
+            sheet.name, step.objects.array(), _details(sheet), step.work()
+        )
+        history.saved, history.settled, history.stored = step, step, revision.key
+        return self._advance()
+
+    def _picks(self, count: int) -> list[Pick]:
+        here = self.sheet.name if self.sheet else None
+        return self.queue.picks(count, after=here, without=self._unreadable)
+
+    def _advance(self) -> None:
+        """To the next image to do; stays where it is when there is none."""
+        here = self.sheet.name if self.sheet else None
+        for _ in range(TRIES):
+            self._plan = [
+                pick
+                for pick in self._plan
+                if pick.name not in (here, *self._unreadable)
+                and self.project.entry(pick.name).state in TO_DO
+            ] or self._picks(1)
+            if not self._plan or self._try(self._plan[0]):
+                return
+
+    def _try(self, pick: Pick) -> bool:
+        try:
+            self.go(pick.name)
+        except (ImageError, DamageError) as error:
+            self._unreadable.add(pick.name)
+            self.problems.append(str(error))
+            return False
+        self.reason = pick.reason
+        return True
+
+    def _retrace(self, source: deque[str] | list[str], trail: deque[str] | list[str], *, back: bool) -> None:
+        here = self.sheet.name if self.sheet else None
+        listed = self.project.following(here, TRIES, tuple(State), back=back)
+        self.save()
+        for name in [source.pop()] if source else listed:
+            try:
+                self._show(name)
+            except (ImageError, DamageError) as error:
+                self.problems.append(str(error))
+            else:
+                trail.extend([here] if here else [])
+                return
+
+    def _show(self, name: str) -> None:
+        self.save()
+        history = self._history(name)
+        image, sight = self._ahead.get(name)
+        self.sheet, self.reason = Sheet(name, image, history), ""
+        if self._model:
+            self.sheet.see(sight or self._model.see(image))
+        self._histories.pop(name, None)
+        self._histories[name] = self.sheet.history
+        if len(self._histories) > HISTORIES:
+            del self._histories[next(iter(self._histories))]
+        with suppress(ProjectError):  # A project that cannot be written can still be looked at.
+            self.project.index.set("current", name)
+
+    def _history(self, name: str) -> History | None:
+        """The one from earlier in this sitting, unless someone else has saved the image since."""
+        revisions, known = self.project.revisions(name), self._histories.get(name)
+        if known and known.stored == (revisions[-1].key if revisions else None):
+            return known
+        if not revisions:
+            return None
+        newest = revisions[-1]
+        mask, work = self.project.read(newest), self.project.work(newest)
+        history = History(Step.resumed(mask, newest.details.classes, work), newest.key)
+        history.clicks, history.seconds = newest.details.clicks, newest.details.seconds
+        if newest.state not in LABELLED:
+            history.settled = None
+        return history
+
+    def _prepare(self, name: str) -> tuple[np.ndarray, Sight | None]:
+        image = self.project.image(name)
+        return image, self._model.see(image) if self._model else None
+
+
+def _details(sheet: Sheet) -> Details:
+    step, sight = sheet.step, sheet.sight
+    return Details(
+        origin="viewer",
+        classes={i: step.classes[i] for i in step.ids if i in step.classes},
+        model=sight.version if sight else None,
+        unchanged=sight is not None and step.objects.equals(sight.proposal.objects),
+        clicks=sheet.history.clicks,
+        seconds=round(sheet.history.seconds, 1),
+    )
