@@ -3,19 +3,26 @@
 import os
 import re
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import unicodedata
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from napari_c2fnet.errors import ImageError
 from napari_c2fnet.files import fingerprint
 from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.frames import frame_name
 from napari_c2fnet.project.images import image_shapes
 from napari_c2fnet.project.index import Index
+from napari_c2fnet.project.raster import reading
 from napari_c2fnet.project.records import Entry
-from napari_c2fnet.project.scan import find_images
+from napari_c2fnet.project.scan import FrameChoice, PassedOver, find_images, is_video
+from napari_c2fnet.project.scan import stamp as stamp
 
 COMMIT_SECONDS = 0.25
+
+Identity = tuple[int, str]
 
 
 @dataclass(frozen=True)
@@ -25,11 +32,17 @@ class Added:
     """Files that were in the project already."""
     problems: list[str]
     """One line for each file that could not be read."""
+    masks: list[Path] = field(default_factory=list)
+    """The folders and files that were taken for masks, and left out."""
 
-
-def stamp(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size}:{status.st_mtime_ns}"
+    @property
+    def note(self) -> str:
+        """A sentence about `masks`, or nothing."""
+        if not self.masks:
+            return ""
+        more = f" and {len(self.masks) - 3} more" * (len(self.masks) > 3)
+        names = ", ".join(str(Path(*path.parts[-2:])) for path in self.masks[:3])
+        return f"Left out as masks: {names}{more}. If they are images, add them by name."
 
 
 def relative(folder: Path, project: Path) -> str:
@@ -37,6 +50,12 @@ def relative(folder: Path, project: Path) -> str:
         return Path(os.path.relpath(folder, project)).as_posix()
     except ValueError:  # On another Windows drive.
         return folder.as_posix()
+
+
+def locate(index: Index, folder: str) -> Path:
+    """An entry's folder: where it lies relative to the project, or else where it last was."""
+    beside = (index.path.parent / folder).resolve()
+    return beside if beside.is_dir() else Path(index.setting(f"folder {folder}", beside))
 
 
 def group_of(file: str) -> str:
@@ -47,52 +66,168 @@ def group_of(file: str) -> str:
     return "/".join(path.parent.parts)
 
 
-def describe(path: Path, root: Path, folder: str) -> Iterator[Entry]:
+def add_images(
+    index: Index,
+    source: Path,
+    folder: str,
+    known: set[Path],
+    progress: Progress,
+    *,
+    choice: FrameChoice | None = None,
+) -> Added:
+    """Adds one file or folder. For several, one `Adder` is quicker."""
+    return Adder(index, known, progress, choice).add(source, folder)
+
+
+class Adder:
+    """Commits as it goes: the first image can be shown at once, and a cancel loses nothing.
+
+    `known` are the project's files. Without a `choice`, a video that was added before keeps the
+    one that it had, and is finished if it was interrupted.
+    """
+
+    def __init__(
+        self, index: Index, known: set[Path], progress: Progress, choice: FrameChoice | None = None
+    ) -> None:
+        self._index, self._known, self._progress, self._choice = index, known, progress, choice
+        self._batch: list[Entry] = []
+        self._bookmarks: dict[str, dict[str, Any]] = {}
+        self._new = 0
+        self._reported = -COMMIT_SECONDS
+
+    def add(self, source: Path, folder: str) -> Added:
+        """`folder` is how entries are to name `source`, or its parent if it is a file."""
+        root = source if source.is_dir() else source.parent
+        passed, before, seen = PassedOver(), self._new, 0
+        try:
+            for path in find_images(source, passed):
+                try:
+                    seen += self._add_file(path, root, folder)
+                except ImageError as error:
+                    passed.problems.append(str(error))
+                self._report("Adding images", self._new + seen, 0)
+        finally:
+            self._commit()
+        return Added(self._new - before, seen, passed.problems, passed.masks)
+
+    @cached_property
+    def _identities(self) -> set[Identity]:
+        return set(map(_identity, self._known))
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        """The names of files, which are their frames' names less the number."""
+        rows = self._index.query("SELECT name, frame FROM images")
+        return {name if frame is None else name.rpartition("#")[0] for name, frame in rows}
+
+    @cached_property
+    def _videos(self) -> dict[Identity, Entry]:
+        firsts = "SELECT MIN(position) FROM images WHERE frame IS NOT NULL GROUP BY folder, file"
+        return {
+            _identity(locate(self._index, entry.folder) / entry.file): replace(
+                entry, name=entry.name.rpartition("#")[0]
+            )
+            for entry in self._index.entries(f"position IN ({firsts})")
+        }
+
+    def _add_file(self, path: Path, root: Path, folder: str) -> bool:
+        """Returns whether the project had it already."""
+        if path in self._known or (identity := _identity(path)) in self._identities:
+            if is_video(path) and (file := self._videos.get(_identity(path))):
+                self._resume(path, file)
+            return True
+        self._identities.add(identity)
+        if is_video(path):
+            self._add_video(path, self._renamed(_file_entry(path, root, folder), root))
+        else:
+            shapes = image_shapes(path)
+            file = self._renamed(_file_entry(path, root, folder), root)
+            for frame, shape in shapes.items():
+                self._put(_frame_entry(file, frame, shape))
+        return False
+
+    def _resume(self, path: Path, file: Entry) -> None:
+        bookmark = self._index.setting(f"video {file.name}")
+        earlier = FrameChoice(**bookmark["choice"]) if bookmark else None
+        carrying_on = self._choice in (None, earlier)
+        if carrying_on and (not bookmark or bookmark["done"]):
+            return
+        with reading(path):
+            if stamp(path) != file.stamp and fingerprint(path) != file.fingerprint:
+                raise ImageError("has changed since it was added")
+        self._add_video(path, file, bookmark if carrying_on else None)
+
+    def _add_video(self, path: Path, file: Entry, bookmark: dict[str, Any] | None = None) -> None:
+        from napari_c2fnet.project import video
+
+        key = f"video {file.name}"
+        if bookmark is None:
+            bookmark = {
+                "choice": asdict(self._choice or FrameChoice()),
+                "last": None,
+                "done": False,
+            }
+            self._index.set(key, bookmark)
+        # "$" follows "#", so this is a walk along the names' index.
+        sql = "SELECT frame FROM images WHERE name > ? AND name < ?"
+        had = {frame for (frame,) in self._index.query(sql, f"{file.name}#", f"{file.name}$")}
+        choice = FrameChoice(**bookmark["choice"])
+        for frame, shape in video.chosen(path, choice, bookmark["last"], self._report):
+            if frame not in had:
+                self._put(_frame_entry(file, frame, shape))
+            bookmark = self._bookmarks[key] = bookmark | {"last": frame}
+        self._bookmarks[key] = bookmark | {"done": True}
+
+    def _renamed(self, file: Entry, root: Path) -> Entry:
+        """A name that another folder has brought already is led by this folder's own."""
+        parents = list(root.parts[1:])
+        while file.name in self._taken:
+            parent = parents.pop() if parents else "_"
+            group = file.group and f"{parent}/{file.group}"
+            file = replace(file, name=f"{parent}/{file.name}", group=group)
+        return file
+
+    def _put(self, entry: Entry) -> None:
+        self._taken.add(entry.name if entry.frame is None else entry.name.rpartition("#")[0])
+        self._batch.append(entry)
+        self._new += 1
+
+    def _report(self, task: str, done: float, total: float) -> None:
+        first = bool(self._batch) and len(self._batch) == self._new
+        if first or time.monotonic() - self._reported >= COMMIT_SECONDS:
+            self._commit()
+            self._reported = time.monotonic()
+            self._progress(task, done, total)
+
+    def _commit(self) -> None:
+        batch, self._batch = self._batch, []
+        if batch:
+            self._index.insert(batch)
+        # After the frames: a bookmark that lags behind costs a little decoding, and no frame.
+        while self._bookmarks:
+            self._index.set(*self._bookmarks.popitem())
+
+
+def _identity(path: Path) -> Identity:
+    """The same for every spelling of a file, also where names ignore case and accents' order."""
+    real = os.path.realpath(path)
+    try:
+        return path.stat().st_ino, unicodedata.normalize("NFC", real).casefold()
+    except OSError:
+        return 0, real
+
+
+def _file_entry(path: Path, root: Path, folder: str) -> Entry:
+    """As yet without a shape."""
     file = path.relative_to(root).as_posix()
     try:
         file.encode()
-        shapes, content = image_shapes(path), (fingerprint(path), stamp(path))
-    except OSError as error:
-        raise ImageError(f"{path}: {error.strerror}") from error
     except UnicodeError:
         raise ImageError(f"{str(path)!r}: its name is not valid text; rename it") from None
-    for frame, shape in shapes.items():
-        name, group = (file, group_of(file)) if frame is None else (f"{file}#{frame}", file)
-        yield Entry(name, folder, file, frame, *shape, *content, group)
+    with reading(path):
+        return Entry(file, folder, file, None, 0, 0, fingerprint(path), stamp(path), group_of(file))
 
 
-def add_images(
-    index: Index, source: Path, folder: str, known: set[Path], progress: Progress
-) -> Added:
-    """Commits as it goes, so that the first image can be shown before the last is found."""
-    root = source if source.is_dir() else source.parent
-    taken = {name for (name,) in index.query("SELECT name FROM images")}
-    batch: list[Entry] = []
-    problems: list[str] = []
-    new, seen, committed = 0, 0, 0.0
-    for path in find_images(source):
-        if path in known:
-            seen += 1
-            continue
-        try:
-            batch += [_renamed(entry, root, taken) for entry in describe(path, root, folder)]
-        except ImageError as error:
-            problems.append(str(error))
-        if batch and time.monotonic() - committed > COMMIT_SECONDS:
-            index.insert(batch)
-            new, batch, committed = new + len(batch), [], time.monotonic()
-            progress("Adding images", new, 0)
-    if batch:
-        index.insert(batch)
-    return Added(new + len(batch), seen, problems)
-
-
-def _renamed(entry: Entry, root: Path, taken: set[str]) -> Entry:
-    """A name that another folder has brought already is led by this folder's own."""
-    parents = list(root.parts[1:])
-    while entry.name in taken:
-        parent = parents.pop() if parents else "_"
-        group = entry.group and f"{parent}/{entry.group}"
-        entry = replace(entry, name=f"{parent}/{entry.name}", group=group)
-    taken.add(entry.name)
-    return entry
+def _frame_entry(file: Entry, frame: int | None, shape: tuple[int, int]) -> Entry:
+    name, group = frame_name(file.name, frame), file.group if frame is None else file.name
+    return replace(file, name=name, frame=frame, rows=shape[0], columns=shape[1], group=group)

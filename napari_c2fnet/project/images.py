@@ -1,4 +1,4 @@
-"""Image files to upright pixels. A file's format is told from its content, not from its name."""
+"""Files to upright pixels. An image's format is told from its content, not from its name."""
 
 from pathlib import Path
 from typing import Protocol
@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_c2fnet.project import stills, tiff
 from napari_c2fnet.project.raster import Raster, Shapes, no_frame, reading
+from napari_c2fnet.project.scan import is_dicom, is_video
 
 
 class Format(Protocol):
@@ -49,6 +50,14 @@ def image_shapes(path: Path) -> Shapes:
 
 
 def _format(path: Path) -> Format:
+    # PyAV is slow to import and pydicom is optional, so each waits for its first file.
+    if is_video(path):
+        from napari_c2fnet.project import video
+
+        return video
+    if is_dicom(path):
+        from napari_c2fnet.project import dicom
+
+        return dicom
     with path.open("rb") as file:
-        start = file.read(132)
-    return tiff if start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") else stills
+        return tiff if file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") else stills

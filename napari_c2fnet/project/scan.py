@@ -1,13 +1,65 @@
-"""Finding the image files in a folder."""
+"""Finding the image and video files in a folder, and telling them from the masks beside them."""
 
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_c2fnet.errors import ImageError
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
+VIDEO_SUFFIXES = {
+    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
+    ".wmv", ".flv", ".mxf", ".ogv", ".3gp", ".vob",
+}  # fmt: skip
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom"}
+UNREADABLE = {".heic", ".heif", ".avif"}
+"""Found all the same, so that their owner is told why they are missing."""
+FOUND = SUFFIXES | VIDEO_SUFFIXES | UNREADABLE
+LITTER = re.compile(
+    r"\..*|.*\.(c2fnet|zarr)|__MACOSX|@eaDir|#recycle|\$RECYCLE\.BIN|System Volume Information"
+    r"|lost\+found|DICOMDIR",
+    re.IGNORECASE | re.DOTALL,
+)
+MASK_WORD = r"masks?|gts?|ground ?truths?"
+# These also begin or end the names of folders of photographs: "edge cases", "white label".
+VAGUE_WORD = r"labels?|annotations?|seg|segmentations?|instances?|edges?|contours?|trimaps?"
+QUALIFIER = r"train|training|val|validation|test|tr|ts|class|object|binary|maps?|png|\d+"
+MASK_FOLDER = re.compile(
+    rf"({MASK_WORD})( .*)?|.* ({MASK_WORD})"
+    rf"|(({QUALIFIER}) )*({VAGUE_WORD})( ({VAGUE_WORD}|{QUALIFIER}))*"
+)
+MASK_FILE = re.compile(
+    r"c?p(\d+)\.tiff?|(.+)[-_ .](?:masks?|gt|seg|segmentation|labels?)\.\w+", re.IGNORECASE
+)
+"""ColonDB's `p12.tiff` and `cp12.tiff`, or `a_mask.png`. The group is the stem of the image."""
+
+
+@dataclass(frozen=True)
+class FrameChoice:
+    """Which frames of a video to take. They keep their numbers."""
+
+    stride: int = 1
+    """Only frames 0, stride, 2 × stride and so on."""
+    duplicates: bool = False
+    """Whether to keep a frame that is nearly the same as the last one taken."""
+
+    def __post_init__(self) -> None:
+        if self.stride < 1:
+            raise ImageError(f"the stride must be 1 or more, not {self.stride}")
+
+
+EVERY_FRAME = FrameChoice(duplicates=True)
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    """Filled in by `find_images` as it goes."""
+
+    masks: list[Path] = field(default_factory=list)
+    """Folders and files."""
+    problems: list[str] = field(default_factory=list)
+    """One line for each folder that could not be listed."""
 
 
 def natural(name: str) -> list[str | int]:
@@ -16,14 +68,82 @@ def natural(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
-def find_images(source: Path) -> Iterator[Path]:
-    """The images below a folder, in natural order and as they are found; or the one file."""
+def stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
+def is_mask_folder(name: str) -> bool:
+    """Whether data sets give such a name to their masks: `GT_Object`, `Ground Truth`."""
+    words = re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    return bool(MASK_FOLDER.fullmatch(" ".join(words).casefold()))
+
+
+def find_images(source: Path, passed: PassedOver | None = None) -> Iterator[Path]:
+    """The images and videos below a folder, in natural order as they are found; or the one file.
+
+    `source` itself is read whatever its name. Links are followed, to each folder once.
+    """
     if source.is_file():
         yield source
-    elif not source.is_dir():
+    elif source.is_dir():
+        yield from _walk(source, passed or PassedOver(), set())
+    else:
         raise ImageError(f"{source}: no such file or folder")
-    for folder, subfolders, files in os.walk(source):
-        subfolders[:] = sorted((s for s in subfolders if not s.startswith(".")), key=natural)
-        for file in sorted(files, key=natural):
-            if Path(file).suffix.lower() in SUFFIXES and not file.startswith("."):
-                yield Path(folder, file)
+
+
+def _walk(folder: Path, passed: PassedOver, visited: set[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in visited:
+        return
+    visited.add(real)
+    try:
+        with os.scandir(folder) as listing:
+            items = [item for item in listing if not LITTER.fullmatch(item.name)]
+    except OSError as error:
+        passed.problems.append(f"{folder}: {error.strerror}")
+        return
+    items.sort(key=lambda item: (natural(item.name), item.name))
+    files = [item.name for item in items if _is_image(item)]
+    folders = [item.name for item in items if _is_folder(item)]
+    stems = {name.rpartition(".")[0] for name in files}
+    for name in files:
+        if (mask := MASK_FILE.fullmatch(name)) and (mask[1] or mask[2]) in stems:
+            passed.masks.append(folder / name)
+        else:
+            yield folder / name
+    beside_images = bool(files) or not all(map(is_mask_folder, folders))
+    for name in folders:
+        if beside_images and is_mask_folder(name):
+            passed.masks.append(folder / name)
+        # A link to a folder above would bring in what the user did not name.
+        elif not real.is_relative_to((folder / name).resolve()):
+            yield from _walk(folder / name, passed, visited)
+
+
+def _is_folder(item: os.DirEntry[str]) -> bool:
+    try:
+        return item.is_dir()
+    except OSError:  # A link to itself.
+        return False
+
+
+def _is_image(item: os.DirEntry[str]) -> bool:
+    """A broken link counts, so that it is reported. A pipe, which would block, does not."""
+    path = Path(item.path)
+    suffix = path.suffix.lower()
+    try:
+        if suffix in FOUND:
+            return item.is_file() or not path.exists()
+        # Scanners name their files `IM0001`, or by a number with dots in it.
+        return (not suffix or suffix[1:].isdigit()) and item.is_file() and is_dicom(path)
+    except OSError:
+        return suffix in FOUND

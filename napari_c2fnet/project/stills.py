@@ -69,6 +69,13 @@ def _orientation(image: ImageFile) -> int:
 def _samples(image: ImageFile, path: Path) -> np.ndarray:
     if image.format == "PNG" and str(image.tile[0].args).endswith(";16B"):
         return imagecodecs.png_decode(path.read_bytes())  # Pillow cuts 16-bit colour to 8 bits.
+    # The same pixels as Pillow's in two thirds of the time, as they are not repacked twice.
+    if image.format == "PNG" and image.mode == "RGB":
+        return imagecodecs.spng_decode(path.read_bytes())
+    if image.format == "JPEG" and image.mode == "RGB":
+        content = path.read_bytes()
+        if content.endswith(b"\xff\xd9"):  # It would fill a file that was cut short with grey.
+            return imagecodecs.jpeg8_decode(content)
     if image.mode == "CMYK":
         return from_cmyk(image, image.info.get("icc_profile"))
     if image.mode == "1":

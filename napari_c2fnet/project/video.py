@@ -1,0 +1,143 @@
+"""The frames of videos, through PyAV. A video is never in memory whole."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from napari_c2fnet.errors import ImageError
+from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.project.footage import Footage, Numbered
+from napari_c2fnet.project.raster import (
+    Raster,
+    Shapes,
+    no_frame,
+    reading,
+    upright,
+    upright_shape,
+)
+from napari_c2fnet.project.scan import EVERY_FRAME, FrameChoice, stamp
+
+OPEN_VIDEOS = 3
+RECENT_PIXELS = 32_000_000
+"""Of each open video, for stepping back and for threads that ask out of turn: 15 HD frames."""
+THUMBNAIL = 32
+SAME = 10
+"""Near-duplicates differ by less than this, out of 255, in every cell of their thumbnails. A mean
+over the cells would hide a small thing that moves before a fixed camera."""
+
+
+class Player:
+    """Keeps its place in a video, so that reading on costs one frame's decoding."""
+
+    def __init__(self, footage: Footage) -> None:
+        self.footage = footage
+        self._lock = threading.Lock()
+        self._frames: Numbered | None = None
+        self._converter = VideoReformatter()
+        rows, columns = footage.shape
+        kept = min(max(RECENT_PIXELS // (rows * columns), 1), 32)
+        self._recent: deque[tuple[int, av.VideoFrame]] = deque(maxlen=kept)
+
+    def read(self, number: int) -> np.ndarray:
+        with self._lock:
+            frame = dict(self._recent).get(number) or self._advance(number)
+            samples = self._converter.reformat(frame, format="rgb24").to_ndarray()
+            # A copy, since a frame that was stored as RGB is still the decoder's.
+            return upright(samples, self.footage.orientation).copy()
+
+    def _advance(self, number: int) -> av.VideoFrame:
+        if self.footage.count is not None and number >= self.footage.count:
+            raise no_frame(number)
+        landmark = self.footage.landmark(number)
+        frames, self._frames = self._frames, None  # Not to be used again if it fails.
+        nearest = landmark.number if landmark else 0
+        if frames is None or not nearest - 1 <= self._recent[-1][0] < number:
+            frames = self.footage.frames(number)
+        for found, frame in frames:
+            self._recent.append((found, frame))
+            if found == number:
+                self._frames = frames
+                return frame
+            if found > number:
+                raise ImageError(f"frame {number} is damaged")
+        raise no_frame(number)
+
+
+_players: dict[tuple[Path, str], Player] = {}
+_players_lock = threading.Lock()
+
+
+def _player(path: Path, progress: Progress = quietly) -> Player:
+    """One of the few most recently used is still open."""
+    key = path.absolute(), stamp(path)
+    player = _players.get(key) or Player(Footage(*key, progress))
+    with _players_lock:
+        player = _players[key] = _players.pop(key, player)
+        if len(_players) > OPEN_VIDEOS:
+            del _players[next(iter(_players))]
+    return player
+
+
+def close_videos() -> None:
+    """Lets go of the videos read last. Windows cannot move or delete a file that is open."""
+    with _players_lock:
+        _players.clear()
+
+
+def read(path: Path, frame: int | None) -> Raster:
+    return Raster(_player(path).read(frame or 0))
+
+
+def shapes(path: Path) -> Shapes:
+    """A container that has no reliable timestamps is decoded once to count its frames."""
+    footage = _player(path).footage
+    if footage.count is None:
+        return dict(_choose(footage, EVERY_FRAME, None, quietly))
+    return dict.fromkeys(range(footage.count), footage.shape)
+
+
+def chosen(
+    path: Path, choice: FrameChoice, after: int | None = None, progress: Progress = quietly
+) -> Iterator[tuple[int, tuple[int, int]]]:
+    """The number and shape of each frame worth a look, as the video is decoded.
+
+    `after` is the last frame that an interrupted call gave. Raises `ImageError` at the end if
+    parts of the video were too damaged to decode.
+    """
+    with reading(path):
+        footage = _player(path, progress).footage
+        yield from _choose(footage, choice, after, progress)
+        if footage.damaged:
+            raise ImageError("is damaged in places; the frames that could be decoded were used")
+
+
+def _choose(
+    footage: Footage, choice: FrameChoice, after: int | None, progress: Progress
+) -> Iterator[tuple[int, tuple[int, int]]]:
+    shrinker, kept = VideoReformatter(), None
+    try:
+        with closing(footage.frames(after or 0)) as frames:
+            for number, frame in frames:
+                total = footage.count or footage.estimate
+                progress(f"Reading {footage.path.name}", number, total and max(total, number + 1))
+                if number < (after or 0) or number % choice.stride:
+                    continue
+                if not choice.duplicates:
+                    small = shrinker.reformat(
+                        frame, THUMBNAIL, THUMBNAIL, "rgb24", interpolation="AREA"
+                    )
+                    thumbnail = small.to_ndarray().astype(np.int16)
+                    # Against the last frame kept, not the last seen, so that a slow drift adds up.
+                    if kept is not None and np.abs(thumbnail - kept).max() < SAME:
+                        continue
+                    kept = thumbnail
+                if number != after:
+                    yield number, upright_shape(frame.height, frame.width, footage.orientation)
+    finally:
+        footage.remember()
