@@ -68,7 +68,30 @@ class Box:
         return (self.top, self.left), (self.bottom - 1, self.right - 1)
 
     def holds(self, mark: "Mark") -> bool:
-        return all(self.top <= y < self.bottom and self.left <= x < self.right for y, x in mark.points)
+        return all(
+            self.top <= y < self.bottom and self.left <= x < self.right for y, x in mark.points
+        )
+
+    @property
+    def area(self) -> int:
+        return max(self.shape[0], 0) * max(self.shape[1], 0)
+
+    def grown(
+        self, margin: float, least: float, shape: Sequence[int], *, square: bool = False
+    ) -> "Box":
+        """With a `margin` of its longer side all round and sides of at `least`, moved into `shape`."""
+        sides = np.full(2, max(self.shape)) if square else np.array(self.shape)
+        sides = np.clip(sides + 2 * margin * max(self.shape), least, shape).astype(int)
+        middle = np.array([self.top + self.bottom, self.left + self.right]) / 2
+        corner = np.clip(middle - sides / 2, 0, shape - sides).astype(int)
+        return Box(*corner.tolist(), *(corner + sides).tolist())
+
+    def through(self, window: "Box", shape: Sequence[int]) -> "Box":
+        """The same place in an array of `shape` that is stretched over `window`; never empty."""
+        corners = np.subtract([(self.top, self.left), (self.bottom, self.right)], window.points[0])
+        start, end = np.rint(corners * shape / window.shape).astype(int)
+        start = np.minimum(start, np.subtract(shape, 1))
+        return Box(*start, *np.maximum(end, start + 1)).clipped(shape)
 
     def clipped(self, shape: Sequence[int]) -> "Box":
         top, bottom = (int(min(max(y, 0), shape[0])) for y in (self.top, self.bottom))
@@ -111,17 +134,12 @@ def draw_prompts(mask: np.ndarray, marks: Sequence[Mark], window: Box, side: int
     current, positive, negative, newest, box = prompts
     current[:] = shrink(mask[window.slices], side) > 0.5
     for mark in marks:
-        line = trace(mark.points, window, (side, side))
         if isinstance(mark, Box):
             box[:] = newest[:] = 0
-            box[_scaled(mark, window, side).slices] = 1
+            box[mark.through(window, (side, side)).slices] = 1
         else:
+            line = trace(mark.points, window, (side, side))
             newest[:] = cv2.dilate(line.view(np.uint8), PEN)
             same, other = (positive, negative) if mark.positive else (negative, positive)
             same[newest > 0], other[newest > 0] = 1, 0
     return prompts
-
-
-def _scaled(box: Box, window: Box, side: int) -> Box:
-    corners = np.subtract([box.top, box.left, box.bottom, box.right], window.points[0] * 2)
-    return Box(*np.rint(corners * side / np.array(window.shape * 2))).clipped((side, side))

@@ -14,6 +14,8 @@ def show_panel(viewer: Any) -> Any:
 
 def annotate(path: Path | None) -> None:
     viewer = napari.Viewer(title="C²F-Net")
-    workspace = show_panel(viewer).workspace
+    panel = show_panel(viewer)
+    panel.window().showMaximized()
+    workspace = panel.workspace
     workspace.open(path or SAMPLES, None if path else samples_project())
     napari.run()

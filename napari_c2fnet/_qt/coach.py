@@ -30,7 +30,9 @@ class Coach(QWidget):
             self.finetune,
         )
         self.auto = QCheckBox("Auto")
-        self.auto.setToolTip(f"Fine-tune by itself after every {jobs.CORRECTIONS} corrected images.")
+        self.auto.setToolTip(
+            f"Fine-tune by itself after every {jobs.CORRECTIONS} corrected images."
+        )
         self.auto.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.auto.clicked.connect(self._set_auto)
         self.more = menu_button("More", "More about the model.", [
@@ -63,7 +65,9 @@ class Coach(QWidget):
             self.workspace.tasks.stop(RANKING)
             self.workspace.tasks.start(
                 TUNING,
-                lambda progress: jobs.finetune(project.path, longer=longer, gently=True, progress=progress),
+                lambda progress: jobs.finetune(
+                    project.path, longer=longer, gently=True, progress=progress
+                ),
                 self._tuned,
             )
 

@@ -194,7 +194,11 @@ class Desk(QObject):
             QTimer.singleShot(20, lambda: self._show(answer))
             return
         # A picture that lacks the latest brushwork would wipe it; the brushwork's own will follow.
-        if picture and picture is not self.layers.picture and (another or not self._pending["paint"]):
+        if (
+            picture
+            and picture is not self.layers.picture
+            and (another or not self._pending["paint"])
+        ):
             self.layers.show(picture, answer.classes)
         if answer.kind == "mark":
             self._soon("sharpen", lambda: picture and picture.sheet.sharpen())

@@ -178,4 +178,7 @@ class Layers:
 
 
 def _placement(host: Image) -> dict[str, Any]:
-    return {key: getattr(host, key) for key in ("scale", "translate", "rotate", "shear", "affine", "units")}
+    return {
+        key: getattr(host, key)
+        for key in ("scale", "translate", "rotate", "shear", "affine", "units")
+    }

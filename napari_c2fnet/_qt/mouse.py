@@ -49,7 +49,9 @@ class Mouse:
             self.mask.cursor = "cross"
         callbacks = self.viewer.mouse_double_click_callbacks
         ours = clicking and self.viewer.layers.selection.active is self.mask
-        giver, taker = (callbacks, self._double_clicks) if ours else (self._double_clicks, callbacks)
+        giver, taker = (
+            (callbacks, self._double_clicks) if ours else (self._double_clicks, callbacks)
+        )
         taker.extend(giver)
         giver.clear()
 

@@ -66,7 +66,10 @@ class Panel(QWidget):
         if event.type() == QEvent.Type.Close and (desk := self.workspace.desk):
             if (problem := desk.flush()) and event.spontaneous():
                 question = f"This image's edits are not saved. {problem}\n\nClose and lose them?"
-                if QMessageBox.question(self, "Not saved", question) != QMessageBox.StandardButton.Yes:
+                if (
+                    QMessageBox.question(self, "Not saved", question)
+                    != QMessageBox.StandardButton.Yes
+                ):
                     event.ignore()
                     return True
         return False

@@ -46,7 +46,9 @@ class Review(QDialog):
         super().done(result)
 
     def _chosen(self) -> list[Card]:
-        return [card for card, tile in zip(self.cards, self.tiles, strict=False) if tile.isChecked()]
+        return [
+            card for card, tile in zip(self.cards, self.tiles, strict=False) if tile.isChecked()
+        ]
 
     def _count(self) -> None:
         self.take.setText(f"Accept {len(self._chosen())} and go on")
@@ -75,7 +77,9 @@ class Review(QDialog):
         for place, tile in enumerate(self.tiles):
             card = cards[place] if place < len(cards) else None
             tile.setIcon(QIcon(pixmap(card.thumbnail)) if card else QIcon())
-            tile.setToolTip(plain_tooltip(f"{card.name}\nDice about {card.quality:.2f}") if card else "")
+            tile.setToolTip(
+                plain_tooltip(f"{card.name}\nDice about {card.quality:.2f}") if card else ""
+            )
             tile.setChecked(card is not None)
             tile.setEnabled(card is not None)
         self.take.setEnabled(bool(cards))

@@ -111,7 +111,9 @@ class TaskRow(QWidget):
         self.bar.setRange(0, 0)
         self.bar.setTextVisible(False)
         self.bar.setFixedHeight(6)
-        self.cancel = button("Cancel", "Stop this. Nothing that is saved is lost.", task.cancelled.set)
+        self.cancel = button(
+            "Cancel", "Stop this. Nothing that is saved is lost.", task.cancelled.set
+        )
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(2)

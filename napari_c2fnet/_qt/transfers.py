@@ -90,7 +90,9 @@ class Opening(Row):
             self.controls.addWidget(control, share)
         workspace.loaded.connect(self._show_model)
         self._device = ""
-        workspace.tasks.start("Device", lambda _: device_name(choose_device()), self._found, shown=False, lasting=True)
+        workspace.tasks.start(
+            "Device", lambda _: device_name(choose_device()), self._found, shown=False, lasting=True
+        )
 
     def add(self, source: Path) -> None:
         choice = None

@@ -80,7 +80,9 @@ class Versions(QDialog):
         self.plot.setPixmap(picture)
 
     def _change(self, work: Callable[[Progress], object]) -> None:
-        self.workspace.tasks.start("Changing the model", work, lambda _: self.workspace.load_model())
+        self.workspace.tasks.start(
+            "Changing the model", work, lambda _: self.workspace.load_model()
+        )
 
     def _back(self) -> None:
         self._change(lambda _: self.project.models.go_back())
@@ -91,7 +93,9 @@ class Versions(QDialog):
             self._change(lambda _: self.project.models.use(number))
 
     def _save(self) -> None:
-        if name := QFileDialog.getSaveFileName(self, "Save the model", "model.safetensors", FILES)[0]:
+        if name := QFileDialog.getSaveFileName(self, "Save the model", "model.safetensors", FILES)[
+            0
+        ]:
             self.workspace.tasks.start("Saving", lambda _: self.project.models.save_as(Path(name)))
 
     def _load(self) -> None:

@@ -66,7 +66,9 @@ def plain_tooltip(text: str) -> str:
 def pixmap(rgb: np.ndarray) -> QPixmap:
     rows, columns, _ = rgb.shape
     pixels = rgb.tobytes()
-    return QPixmap.fromImage(QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888))
+    return QPixmap.fromImage(
+        QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888)
+    )
 
 
 def row(*controls: QWidget, stretch: Iterable[int] = ()) -> QWidget:

@@ -12,7 +12,6 @@ from napari_c2fnet._qt.keys import bind_keys
 from napari_c2fnet._qt.layers import Layers
 from napari_c2fnet._qt.tasks import Tasks, explain
 from napari_c2fnet.errors import C2FNetError, ImageError
-from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.pixels import to_rgb
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.adding import Added
@@ -49,7 +48,9 @@ class Workspace(QObject):
     def report(self, summary: str, problems: list[str]) -> None:
         self.said.emit("\n".join([summary, *problems]).strip(), bool(problems))
 
-    def open(self, path: Path, project_path: Path | None = None, choice: FrameChoice | None = None) -> None:
+    def open(
+        self, path: Path, project_path: Path | None = None, choice: FrameChoice | None = None
+    ) -> None:
         """Opens a project, or the project of a folder of images, which is made if need be."""
         source = None if is_project(path) else path
         if not self._leave():
@@ -113,7 +114,7 @@ class Workspace(QObject):
             if loaded and version == loaded.version == 0:
                 return loaded
             weights = project.models.file(version) if project else None
-            return Model(Segmenter(weights, progress=progress), version)
+            return Model.load(weights, version, progress)
 
         self.tasks.stop(LOADING)
         self.tasks.start(LOADING, load, self._use)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from napari_c2fnet.cli import labels, projects, reports
+from napari_c2fnet.cli import labels, learn, predict, projects, reports, teams, train
 from napari_c2fnet.errors import C2FNetError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (projects, labels, reports):
+for module in (projects, predict, labels, learn, reports, train, teams):
     app.add_typer(module.app)
 
 

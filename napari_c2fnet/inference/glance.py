@@ -22,6 +22,8 @@ def squash(image: np.ndarray, side: int) -> np.ndarray:
 
 
 def enlarge(logits: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    if max(shape[:2]) > 4 * len(logits):  # Straight interpolation would show as facets.
+        logits = cv2.resize(logits, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
     return cv2.resize(logits, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
 
 
@@ -38,11 +40,6 @@ class Glance:
     @cached_property
     def context(self) -> Tensors:
         return self.engine.run("prepare", *self.features)
-
-    def propose(self) -> tuple[np.ndarray, np.ndarray]:
-        """(8g, 8g) logits, and the window's summary."""
-        logits, summary = map(self.engine.fetch, self.engine.run("propose", *self.features))
-        return logits[0, 0], summary[0]
 
     def correct(self, mask: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
         """(8g, 8g) logits, from the whole image's bool mask and marks."""

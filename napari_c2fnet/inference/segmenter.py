@@ -1,41 +1,65 @@
 """The model, ready to look at images."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from napari_c2fnet.errors import ModelError
 from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.inference.engine import Engine
+from napari_c2fnet.inference.proposing import propose
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.pixels import to_rgb
 from napari_c2fnet.pretrained import SHIPPED, Header, backbone_file
 from napari_c2fnet.progress import Progress, quietly
 
+GRIDS = {"fast": 24, "careful": 24, "best": 32}
+"""The encoder's token grid at each quality."""
+
 
 class Segmenter:
+    """Safe to share between threads. Raises `ModelError` if the model cannot be had or run.
+
+    `model` is a weights file; by default the shipped one.
+    `device` is "cpu", "cuda", "cuda:N" or "mps"; by default the fastest there is.
+    `quality` is "fast" (one pass; the default on a CPU), "careful" (mirrored and cropped passes
+    too) or "best" (the same on a finer grid; the default on a GPU).
+    `exact` runs plain float32 PyTorch on a CPU, in place of the compiled 8-bit model.
+    """
+
     def __init__(
         self,
         model: str | Path | None = None,
         device: str | None = None,
-        *,
         quality: str | None = None,
+        *,
         exact: bool = False,
-        grid: int = 24,
         progress: Progress = quietly,
     ) -> None:
         self.model = Path(model or SHIPPED)
         self.device = choose_device(device)
-        self.grid = grid
+        self.quality = quality or ("fast" if self.device == "cpu" else "best")
+        if self.quality not in GRIDS:
+            raise ModelError(f"unknown quality {quality!r}: use {', '.join(GRIDS)}")
         backbone_file(Header.read(self.model).architecture.backbone, progress)
         self.engine: Engine
         if self.device == "cpu" and not exact:
             from napari_c2fnet.inference.onnx_engine import OnnxEngine
 
-            self.engine = OnnxEngine(self.model, grid, progress)
+            self.engine = OnnxEngine(self.model, GRIDS[self.quality], progress)
         else:
             from napari_c2fnet.inference.torch_engine import TorchEngine
 
-            self.engine = TorchEngine(self.model, grid, self.device)
+            self.engine = TorchEngine(self.model, GRIDS[self.quality], self.device)
 
     def look(self, image: np.ndarray) -> View:
-        return View(self.engine, to_rgb(image))
+        """The slow step, once for each image: (rows, columns) or (rows, columns, channels)."""
+        return self.look_at_all([image])[0]
+
+    def look_at_all(self, images: Sequence[np.ndarray]) -> list[View]:
+        """As `look`, in batches where the device gains by them."""
+        images, size = [to_rgb(image) for image in images], self.engine.batch
+        batches = (images[start : start + size] for start in range(0, len(images), size))
+        proposals = (p for b in batches for p in propose(self.engine, b, self.quality != "fast"))
+        return [View(image, proposal) for image, proposal in zip(images, proposals, strict=True)]

@@ -60,7 +60,9 @@ def drill_loss(
         if graded:
             marked = prompts[:, 1:3].amax(1, True)
             disobeyed = F.binary_cross_entropy_with_logits(logits, target, marked, reduction="sum")
-            losses.append(structure_loss(logits, target).mean() + disobeyed / (marked.sum() + 1) / 2)
+            losses.append(
+                structure_loss(logits, target).mean() + disobeyed / (marked.sum() + 1) / 2
+            )
         for drill, mask in zip(drills, (logits[:, 0] > 0).cpu().numpy(), strict=True):
             drill.mask = mask
     return torch.stack(losses).mean()

@@ -23,7 +23,9 @@ def score(project: Project, segmenter: Segmenter, version: int, name: str) -> Sc
     return Score(name, version, view.confidence, area, view.summary, key, agreement)
 
 
-def score_each(project: Project, segmenter: Segmenter, version: int, names: list[str]) -> Iterator[Score]:
+def score_each(
+    project: Project, segmenter: Segmenter, version: int, names: list[str]
+) -> Iterator[Score]:
     for name in names:
         try:
             yield score(project, segmenter, version, name)
@@ -56,7 +58,9 @@ def score_project(
         version = project.models.current()
         if not (names := unscored(project, version, everything)):
             return 0
-        segmenter = Segmenter(project.models.file(version), device, quality="fast", progress=progress)
+        segmenter = Segmenter(
+            project.models.file(version), device, quality="fast", progress=progress
+        )
         for start in range(0, len(names), CHUNK):
             progress("Ranking images", start, len(names))
             chunk = names[start : start + CHUNK]

@@ -88,7 +88,9 @@ class Project:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def add(self, images: str | Path, progress: Progress = quietly, choice: FrameChoice | None = None) -> Added:
+    def add(
+        self, images: str | Path, progress: Progress = quietly, choice: FrameChoice | None = None
+    ) -> Added:
         """Adds a file, or the images below a folder. What is in the project already is kept."""
         source = Path(images).resolve()
         root = source if source.is_dir() else source.parent

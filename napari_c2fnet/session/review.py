@@ -62,5 +62,7 @@ def thumbnail(image: np.ndarray, mask: np.ndarray, size: tuple[int, int] = THUMB
     small = cv2.resize(image, columns_rows, interpolation=cv2.INTER_AREA)
     # Any cell that the mask touches counts, so that a speck cannot be accepted unseen.
     covered = cv2.resize((mask > 0).astype(np.float32), columns_rows, interpolation=cv2.INTER_AREA)
-    contours, _ = cv2.findContours((covered > 0).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    contours, _ = cv2.findContours(
+        (covered > 0).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
+    )
     return cv2.drawContours(small, contours, -1, (0, 229, 255), 1, cv2.LINE_AA)

@@ -3,12 +3,15 @@
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from napari_c2fnet.errors import DamageError, ImageError, ModelError, ProjectError
+from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.learning.queue import Pick, Queue
+from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import LABELLED, TO_DO, Details, State
 from napari_c2fnet.session.history import History, Step
@@ -28,8 +31,15 @@ class Model:
     segmenter: Segmenter
     version: int = 0
 
+    @classmethod
+    def load(cls, weights: Path | None, version: int, progress: Progress = quietly) -> "Model":
+        """Nobody waits for a proposal that is made ahead, so a CPU can afford a careful one."""
+        quality = "careful" if choose_device() == "cpu" else None
+        return cls(Segmenter(weights, quality=quality, progress=progress), version)
+
     def see(self, image: np.ndarray) -> Sight:
         view = self.segmenter.look(image)
+        view.whole.context  # noqa: B018  Made now, so that the first click does not wait for it.
         return Sight(view, Step.of(view.propose()), self.version)
 
 
@@ -179,7 +189,9 @@ class Session:
         self.reason = pick.reason
         return True
 
-    def _retrace(self, source: deque[str] | list[str], trail: deque[str] | list[str], *, back: bool) -> None:
+    def _retrace(
+        self, source: deque[str] | list[str], trail: deque[str] | list[str], *, back: bool
+    ) -> None:
         here = self.sheet.name if self.sheet else None
         listed = self.project.following(here, TRIES, tuple(State), back=back)
         self.save()

@@ -8,9 +8,11 @@ import numpy as np
 
 from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.inference.view import View
-from napari_c2fnet.marks import Box, Mark, pixels_of
+from napari_c2fnet.marks import Box, Click, Mark, pixels_of
 from napari_c2fnet.session.history import History, Runs, Step
 
+NEAR = 0.008
+"""As a share of what is on screen: about the size that a click is drawn at."""
 IDLE_SECONDS = 60
 """A longer pause is a break, and only this much of it counts as time spent on the image."""
 
@@ -66,8 +68,8 @@ class Sheet:
                     return
             if brushed.all() and (under.astype(bool) != mark.positive).all():
                 raise LabelError("Clicks leave brushed pixels alone: use the brush or the eraser.")
-        elif (number := self._boxed(objects, mark)) is not None:
-            self.selected = number
+        else:
+            self.selected = self._boxed(objects, mark)
         answers = self._answers(view, self.step, self.selected, mark, visible)
         self._push(next(answers))
         self.history.clicks += 1
@@ -138,10 +140,10 @@ class Sheet:
         if self.selected not in self.step.ids:
             self.selected = max(self.step.ids, default=1)
 
-    def _boxed(self, objects: np.ndarray, box: Box) -> int | None:
+    def _boxed(self, objects: np.ndarray, box: Box) -> int:
         """The object that a box redraws, or else a new one."""
         if self.selected not in self.step.ids:
-            return None
+            return self.selected
         inside = np.bincount(objects[box.clipped(objects.shape).slices].ravel(), minlength=2)
         number = int(inside[1:].argmax()) + 1
         return number if inside[number] > inside.sum() / 20 else max(self.step.ids) + 1
@@ -152,7 +154,9 @@ class Sheet:
     ) -> Iterator[Step]:
         objects, fixed = before.objects.array(), before.brushed.array()
         objects = objects.astype(np.result_type(objects, np.min_scalar_type(number)), copy=False)
-        mask, marks = objects == number, (*before.marks, (number, mark))
+        mask, near = objects == number, NEAR * max(visible.shape if visible else objects.shape)
+        standing = ((i, m) for i, m in before.marks if i != number or not _overrules(mark, m, near))
+        marks = (*standing, (number, mark))
         # Other objects keep their pixels, unless the mark itself lies on them.
         claimed = [] if isinstance(mark, Box) else objects[pixels_of(mark, objects.shape)]
         for other in set(before.ids) - {number, *claimed}:
@@ -162,6 +166,15 @@ class Sheet:
             after = objects.copy()
             after[changed] = answer[changed] * number
             yield replace(before, objects=Runs.of(after), marks=marks)
+
+
+def _overrules(new: Mark, old: Mark, near: float) -> bool:
+    """A box starts its object afresh, and a click on top of an opposite one is a change of mind."""
+    if isinstance(new, Box):
+        return isinstance(old, Box) or new.holds(old)
+    if not isinstance(old, Click) or old.positive == new.positive:
+        return False
+    return bool(np.hypot(*np.subtract(new.points, old.points).T).min() <= near)
 
 
 def _stands(number: int, mark: Mark, objects: np.ndarray, brushed: np.ndarray) -> bool:

@@ -1,0 +1,5 @@
+"""Commands that fine-tune, rank and simulate."""
+
+import typer
+
+app = typer.Typer()

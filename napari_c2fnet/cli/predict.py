@@ -1,0 +1,5 @@
+"""Commands that run the model over many images."""
+
+import typer
+
+app = typer.Typer()

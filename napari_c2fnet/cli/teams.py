@@ -1,0 +1,5 @@
+"""Commands for working in a team, and for checking a project."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that train a model in full."""
+
+import typer
+
+app = typer.Typer()
