@@ -34,16 +34,23 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Polyp:
+    row: int
+    column: int
+    radius: int
+    sunk: float = 0.0
+    """How much of its radius lies inside the wall: near 1, it is flat."""
+    redness: float = 1.0
+    """At 0 it has the colour of the wall."""
+
+
+@dataclass(frozen=True)
 class Colon:
     seed: int
     lumen: tuple[int, int]
     """The (row, column) that the tube runs towards."""
-    polyps: tuple[tuple[int, int, int], ...] = ()
-    """Row, column and radius, in pixels."""
-    sunk: float = 0.0
-    """How much of a polyp's radius lies inside the wall: near 1, it is flat."""
+    polyps: tuple[Polyp, ...] = ()
     mucosa: tuple[float, float, float] = (0.88, 0.53, 0.42)
-    lesion: tuple[float, float, float] = (0.88, 0.43, 0.34)
 
     def draw(self) -> Picture:
         rng = np.random.default_rng(self.seed)
@@ -65,6 +72,7 @@ class Colon:
             fold = np.sin(along + phases[1]) ** 2
             height = 0.11 + 0.07 * np.sin(3 * angle + 1.3 * z + phases[2])
             radius = 1 + 0.07 * np.sin(3 * angle + phases[3]) - 0.05 * z - height * fold**5
+            radius += 0.018 * np.sin(7 * angle + 4 * z) * np.sin(5 * z - 2 * angle + phases[0])
             return radius - np.hypot(y, x)
 
         def trace(distance, rays):
@@ -74,18 +82,21 @@ class Colon:
             return depth
 
         balls = []
-        for row, column, pixels in self.polyps:
-            ray = rays[:, row, column, None, None]
+        for growth in self.polyps:
+            ray = rays[:, growth.row, growth.column, None, None]
             depth = trace(wall, ray)
-            radius = pixels * depth * ray[2] / focal
-            balls.append((ray * (depth + radius * self.sunk), radius))
+            radius = growth.radius * depth * ray[2] / focal
+            balls.append((ray * (depth + radius * growth.sunk), radius))
 
-        def polyp(points):
+        def polyp(points, balls=balls):
             nearest = np.full(points.shape[1:], 9, np.float32)
             for centre, radius in balls:
                 y, x, z = offset = (points - centre) / radius
-                lobes = np.sin(3.1 * x + phases[0]) * np.sin(2.7 * y + phases[1]) + np.sin(4 * z + x)
-                surface = np.linalg.norm(offset, axis=0) - 1 + 0.045 * lobes
+                lobes = np.sin(3.1 * x + phases[0]) * np.sin(2.7 * y + phases[1]) + np.sin(
+                    4 * z + x
+                )
+                lobes += 0.6 * np.sin(7 * x + 3 * y + phases[2]) * np.sin(6 * y - 2 * z)
+                surface = np.linalg.norm(offset, axis=0) - 1 + 0.06 * lobes
                 nearest = np.minimum(nearest, surface * radius)
             return nearest
 
@@ -97,26 +108,28 @@ class Colon:
         steps = 0.004 * np.eye(3, dtype=np.float32)[..., None, None]
         normal = unit(np.stack([tissue(points + s) - tissue(points - s) for s in steps]) + 1e-9)
         inside = (wall(points) - polyp(points)) * 70
-        raised = (0.5 + inside / 2).clip(0, 1)
 
         colour = np.array(self.mucosa) * (1 + 0.025 * grain(points, 9)[..., None] * [0.4, 1, 1.2])
         warped = points + 0.015 * grain(points, 45)
-        for scale, width, strength in (11, 0.07, 0.42), (24, 0.12, 0.25), (50, 0.2, 0.12):
+        for scale, width, strength in (11, 0.05, 0.36), (24, 0.1, 0.3), (50, 0.17, 0.2):
             vessels = np.exp(-((grain(warped + scale, scale) / width) ** 2))
             patches = (0.55 + 0.45 * grain(points + 2 * scale, 7)).clip(0, 1)
             colour = mix(colour, (0.72, 0.2, 0.2), strength * vessels * patches)
         pits = 0.035 * grain(points, 260) + 0.04 * grain(points, 45)
-        colour = mix(colour, self.lesion * (1 + pits[..., None] * [0.4, 1.3, 1.3]), raised)
+        lesion = self.mucosa * (np.array([1, 0.8, 0.8]) + pits[..., None] * [0.4, 1.1, 1.1])
+        for growth, ball in zip(self.polyps, balls, strict=True):
+            raised = (0.5 + 35 * (wall(points) - polyp(points, [ball]))).clip(0, 1)
+            colour = mix(colour, lesion, growth.redness * raised)
 
         facing = (-normal * rays).sum(0).clip(0, 1)
         openness = (tissue(points + 0.09 * normal) / 0.09).clip(0, 1)
-        light = (0.3 + 0.7 * facing) * (0.55 + 0.45 * openness) / (0.8 + depth**2)
+        light = (0.22 + 0.78 * facing) * (0.55 + 0.45 * openness) / (0.8 + depth**2)
         light = ndimage.gaussian_filter(light / np.percentile(light, 85), 1)
         light = 1.18 * np.tanh(1.25 * light)
         # Light that has scattered through tissue is red, so the shadows are.
-        image = colour * light[..., None] ** np.array([0.6, 0.8, 0.88])
+        image = colour * light[..., None] ** np.array([0.58, 0.86, 0.98])
         ripples = np.stack([grain(points + i, 110) + grain(points - i, 25) for i in range(3)])
-        glint = (-unit(normal + 0.1 * ripples) * rays).sum(0).clip(0, 1) ** 260
+        glint = (-unit(normal + 0.125 * ripples) * rays).sum(0).clip(0, 1) ** 260
         image = mix(image, (1, 0.98, 0.97), 2.2 * glint * light - 0.25)
 
         across, down = abs(X - COLUMNS / 2), abs(Y - ROWS / 2)
@@ -140,8 +153,8 @@ ANATOMY = {
          (-.5, 0, .065), (-.9, 0, .04), (-1.3, 0, .012)],
         [(.55, .08, .055), (.45, .29, .04), (.65, .38, .03)],
         [(-.05, .07, .075), (.05, .33, .05), (-.2, .42, .03)],
-        *[[(.65, .38, .018), (.65 + a, .38 + b, .016)] for a, b in ((.12, -.05), (.12, .05), (.03, .12))],
-        *[[(-.2, .42, .018), (-.2 + a, .42 + b, .016)] for a, b in ((-.14, -.03), (-.1, .1), (.02, .13))],
+        *[[(.65, .38, .018), (*toe, .016)] for toe in ((.77, .33), (.77, .43), (.68, .5))],
+        *[[(-.2, .42, .018), (*toe, .016)] for toe in ((-.34, .39), (-.3, .52), (-.18, .55))],
     ],
     "frog": [
         [(.72, 0, .14), (.5, 0, .3), (.1, 0, .38), (-.25, 0, .3), (-.5, 0, .12)],
@@ -150,7 +163,7 @@ ANATOMY = {
         [(-.45, .1, .15), (-.28, .45, .16), (-.08, .66, .09)],
         [(-.08, .68, .08), (-.4, .58, .09), (-.65, .4, .05)],
         [(-.65, .42, .05), (-.5, .75, .035), (-.3, .92, .02)],
-        *[[(.52, .56, .03), (.52 + a, .56 + b, .022)] for a, b in ((.15, -.1), (.19, .03), (.09, .15))],
+        *[[(.52, .56, .03), (*toe, .022)] for toe in ((.67, .46), (.71, .59), (.61, .71))],
     ],
     "flatfish": [
         [(1, 0), (.8, .26), (.35, .52), (-.15, .52), (-.55, .24), (-.75, .05), (0, -.1), (.8, -.1)],
@@ -208,7 +221,7 @@ class Animal:
             tone = 0.45 * furrows + 0.3 * data.grass()[:ROWS] / 255 + 0.05 * noise(rng, (5, 1))
 
         def paint(tone):
-            tint = np.dstack([noise(rng, 7), noise(rng, 7)]) @ [[0.05, 0.01, -0.04], [0, 0.03, 0]]
+            tint = np.dstack([noise(rng, 7), noise(rng, 7)]) @ [[0.04, 0.01, -0.03], [0, 0.012, 0]]
             return mix(np.array(self.dark), self.light, 1.5 * tone - 0.2) * (1 + tint)
 
         parts = [self.outline(part) for part in ANATOMY[self.kind]]
@@ -220,13 +233,19 @@ class Animal:
         shade = (0.5 * down + 0.4 * right + 0.8) / np.sqrt(1 + down**2 + right**2)
 
         # Markings are mirrored about the spine, as an animal's are.
-        body = (X - self.centre[1] + 1j * (Y - self.centre[0])) * np.exp(1j * np.radians(self.degrees))
+        body = (X - self.centre[1] + 1j * (Y - self.centre[0])) * np.exp(
+            1j * np.radians(self.degrees)
+        )
         across = abs(body.imag - self.bend * self.size * np.sin(2.6 * body.real / self.size))
         markings = np.tanh(2 * noise(rng, 4.5)) * 0.1 + 0.06 * noise(rng, 1) + 0.4 * texture[:ROWS]
-        skin = 0.3 + ndimage.map_coordinates(markings, [across, body.real], order=1, mode="grid-wrap")
+        skin = 0.3 + ndimage.map_coordinates(
+            markings, [across, body.real], order=1, mode="grid-wrap"
+        )
         if self.kind == "moth":
             skin += 0.09 * np.sin(abs(body - 0.4 * self.size) / 4.5 + 1.2 * noise(rng, 3))
             skin += 0.04 * np.sin(45 * np.arctan2(across, body.real - 0.4 * self.size))
+        if self.kind == "frog":
+            skin = ndimage.gaussian_filter(skin, 1.2) + 0.1
         if self.kind == "flatfish":
             skin += 0.12 * np.sin(body.real * 1.1 + across * 0.5) * (height < 15)
         animal = paint(skin) * (0.4 + 0.75 * shade.clip(0))[..., None]
@@ -246,19 +265,29 @@ class Animal:
 
 PALE = (0.9, 0.64, 0.52)
 SAMPLES = {
-    "01-polyp": Colon(1, (130, 170), ((235, 320, 62),)),
-    "02-polyp": Colon(2, (230, 350), ((150, 170, 50),), mucosa=PALE, lesion=(0.88, 0.5, 0.4)),
-    "03-lizard": Animal(3, "lizard", "gravel", (0.2, 0.15, 0.1), (0.85, 0.74, 0.56), (185, 275), 165, 20, 0.1),
-    "04-polyp": Colon(4, (110, 300), ((250, 220, 78),), 0.2, lesion=(0.85, 0.36, 0.3)),
-    "05-two-polyps": Colon(5, (150, 260), ((240, 140, 52), (260, 370, 30)), 0.3),
+    "01-polyp": Colon(1, (130, 170), (Polyp(235, 320, 66),)),
+    "02-polyp": Colon(2, (230, 350), (Polyp(150, 170, 54),), PALE),
+    "03-lizard": Animal(
+        3, "lizard", "gravel", (0.2, 0.15, 0.1), (0.85, 0.74, 0.56), (185, 275), 165, 20, 0.1
+    ),
+    "04-polyp": Colon(4, (110, 300), (Polyp(250, 220, 82, 0.2),)),
+    "05-two-polyps": Colon(
+        5, (150, 260), (Polyp(240, 140, 64, 0.1), Polyp(130, 345, 30, 0.4, 0.2))
+    ),
     "06-healthy-colon": Colon(6, (180, 270), mucosa=PALE),
-    "07-moth": Animal(7, "moth", "bark", (0.12, 0.1, 0.08), (0.72, 0.66, 0.55), (195, 240), 135, 75),
-    "08-flat-polyp": Colon(8, (120, 350), ((245, 200, 70),), 0.6, PALE, (0.9, 0.6, 0.48)),
-    "09-frog": Animal(9, "frog", "grass", (0.07, 0.11, 0.03), (0.58, 0.68, 0.3), (205, 280), 125, 125),
-    "10-small-polyp": Colon(10, (220, 190), ((130, 340, 30),), 0.1),
-    "11-flatfish": Animal(11, "flatfish", "gravel", (0.16, 0.18, 0.16), (0.72, 0.72, 0.6), (200, 250), 150, 195),
-    "12-polyp": Colon(12, (250, 300), ((140, 220, 66),), 0.1, (0.86, 0.5, 0.34), (0.86, 0.42, 0.28)),
-}  # fmt: skip
+    "07-moth": Animal(
+        7, "moth", "bark", (0.12, 0.1, 0.08), (0.72, 0.66, 0.55), (195, 240), 135, 75
+    ),
+    "08-flat-polyp": Colon(8, (120, 350), (Polyp(245, 200, 80, 0.6, 0.5),), PALE),
+    "09-frog": Animal(
+        9, "frog", "grass", (0.07, 0.11, 0.03), (0.58, 0.68, 0.3), (205, 280), 125, 125
+    ),
+    "10-small-polyp": Colon(10, (220, 190), (Polyp(130, 340, 32, 0.1),)),
+    "11-flatfish": Animal(
+        11, "flatfish", "gravel", (0.16, 0.18, 0.16), (0.72, 0.72, 0.6), (200, 250), 150, 195
+    ),
+    "12-polyp": Colon(12, (250, 300), (Polyp(140, 220, 66, 0.1),), (0.86, 0.5, 0.34)),
+}
 
 
 def save(name: str, folder: Path) -> None:

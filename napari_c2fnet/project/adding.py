@@ -4,6 +4,7 @@ import os
 import re
 import time
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -64,6 +65,14 @@ def group_of(file: str) -> str:
     if numbered := re.fullmatch(r"(.*\d.*?)[-_ ]+[a-zA-Z]*\d+", path.stem):
         return str(path.with_name(numbered[1]))
     return "/".join(path.parent.parts)
+
+
+def describe(path: Path, root: Path, folder: str) -> Iterator[Entry]:
+    """An entry for each frame of a file."""
+    shapes = image_shapes(path)
+    file = _file_entry(path, root, folder)
+    for frame, shape in shapes.items():
+        yield _frame_entry(file, frame, shape)
 
 
 def add_images(
@@ -140,10 +149,10 @@ class Adder:
         if is_video(path):
             self._add_video(path, self._renamed(_file_entry(path, root, folder), root))
         else:
-            shapes = image_shapes(path)
-            file = self._renamed(_file_entry(path, root, folder), root)
-            for frame, shape in shapes.items():
-                self._put(_frame_entry(file, frame, shape))
+            entries = list(describe(path, root, folder))
+            file = self._renamed(replace(entries[0], name=entries[0].file), root)
+            for entry in entries:
+                self._put(_frame_entry(file, entry.frame, entry.shape))
         return False
 
     def _resume(self, path: Path, file: Entry) -> None:

@@ -35,6 +35,8 @@ def read(path: Path, frame: int | None) -> Raster:
         return Raster(apply_color_lut(samples, header))
     if samples.ndim == 3:
         return Raster(samples)
+    if header.BitsStored == 1:
+        return Raster(samples > 0)
     inverted = header.PhotometricInterpretation == "MONOCHROME1"
     if "WindowCenter" in header and header.WindowCenter is not None and header.WindowWidth:
         centre, width = (float(np.ravel(v)[0]) for v in (header.WindowCenter, header.WindowWidth))

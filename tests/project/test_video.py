@@ -68,12 +68,6 @@ def check_jumps(path):
         read_image(path, len(truth))
 
 
-def add(project, source, choice=None, progress=lambda *_: None):
-    known = {project.file(entry.name) for entry in project.entries()}
-    folder = adding.relative(source.parent, project.path)
-    return adding.add_images(project.index, source, folder, known, progress, choice=choice)
-
-
 def numbers(project):
     return [entry.frame for entry in project.entries()]
 
@@ -163,7 +157,7 @@ def test_threads_get_the_frames_that_they_ask_for(tmp_path, name):
 def test_a_turned_video_is_read_upright(tmp_path, project, quarters, mirrored):
     path = record(tmp_path / "h264.mp4", PAN[:3], turn=(90 * quarters, mirrored))
     expected = np.rot90(in_order(path)[2], quarters)[:, :: -1 if mirrored else 1]
-    add(project, path, EVERY_FRAME)
+    project.add(path, choice=EVERY_FRAME)
     assert project.entry("h264.mp4#2").shape == expected.shape[:2]
     assert np.array_equal(project.image("h264.mp4#2"), expected)
 
@@ -185,11 +179,11 @@ def test_a_frozen_picture_is_added_once_and_numbers_stay_true(tmp_path, project)
 
 def test_a_stride_is_kept_until_another_is_asked_for(tmp_path, project, decoded):
     path = record(tmp_path / "clips" / "h264.mp4")
-    add(project, path, FrameChoice(stride=40))
+    project.add(path, choice=FrameChoice(stride=40))
     decoded.clear()
     assert (project.add(tmp_path / "clips").new, decoded) == (0, [])
     assert numbers(project) == [0, 40, 80]
-    assert add(project, path, FrameChoice(stride=20)).new == 2
+    assert project.add(path, choice=FrameChoice(stride=20)).new == 2
     assert sorted(numbers(project)) == [0, 20, 40, 60, 80]
 
 
@@ -206,7 +200,7 @@ def test_a_cancelled_video_is_taken_up_where_it_stopped(
     monkeypatch.setattr(adding, "COMMIT_SECONDS", 0)
     path = record(tmp_path / "clips" / name, [PAN[n // 4 * 4] for n in range(100)])
     with pytest.raises(CancelledError):
-        add(project, path, FrameChoice(stride=3), cancel)
+        project.add(path, cancel, FrameChoice(stride=3))
     assert 60 < numbers(project)[-1] < 71
     close_videos()
     decoded.clear()
@@ -217,9 +211,9 @@ def test_a_cancelled_video_is_taken_up_where_it_stopped(
 
 def test_a_video_that_has_changed_gains_no_frames(tmp_path, project):
     path = record(tmp_path / "h264.mp4")
-    add(project, path, FrameChoice(stride=50))
+    project.add(path, choice=FrameChoice(stride=50))
     record(path, PAN[::-1])
-    again = adding.add_images(project.index, path, "..", {path}, print, choice=FrameChoice())
+    again = project.add(path, choice=FrameChoice())
     assert again.problems == [f"{path}: has changed since it was added"]
     assert numbers(project) == [0, 50]
 
@@ -231,7 +225,7 @@ def test_damage_is_reported_and_does_not_shift_later_frames(tmp_path, project):
         packet = [p for p in container.demux(video=0) if not p.is_keyframe][40]
         content[packet.pos : packet.pos + packet.size] = b"\xff" * packet.size
     path.write_bytes(content)
-    [problem] = add(project, path, EVERY_FRAME).problems
+    [problem] = project.add(path, choice=EVERY_FRAME).problems
     assert "h264.mp4: is damaged in places" in problem
     assert np.array_equal(project.image("h264.mp4#99"), truth[99])
 
