@@ -1,15 +1,16 @@
 """Mask files, in the conventions that data sets publish them in."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from napari_c2fnet.errors import ImageError, LabelError
-from napari_c2fnet.project.images import read_pixels
+from napari_c2fnet.exchange.sources import parsing
+from napari_c2fnet.project.images import read_raster
 from napari_c2fnet.project.project import MAX_OBJECTS
 
+JPEG_START = b"\xff\xd8"
 IGNORE = 255
 VOC_IGNORE_COLOUR = (224, 224, 192)
 WHITE = 0xFFFFFF
@@ -24,34 +25,34 @@ def read_mask(path: str | Path) -> np.ndarray:
     return read_coloured_mask(Path(path))[0]
 
 
-def read_coloured_mask(path: Path, *, literal: bool = False) -> tuple[np.ndarray, dict[int, str]]:
+def read_coloured_mask(path: Path, ids_below: int = 0) -> tuple[np.ndarray, dict[int, str]]:
     """As `read_mask`, with the `#rrggbb` of each id if the file tells objects apart by colour.
 
-    With `literal`, grey values and palette indices are known to be ids, and are not judged.
+    `ids_below` says that the file should hold ids below it. If it does, they are not judged.
     """
     try:
-        pixels = read_pixels(path)
+        raster = read_raster(path)
     except ImageError as error:
         raise LabelError(str(error)) from error
-    lossy, palette = _header(path)
-    try:
-        if literal and pixels.ndim == 2:
-            return as_ids(pixels), {}
-        if palette is not None and pixels.ndim == 2:
-            if (ids := _from_indices(pixels, palette)) is not None:
+    pixels, lossy = raster.samples, _is_jpeg(path)
+    with parsing(path):
+        if raster.palette is not None:
+            if (ids := _from_indices(pixels, raster.palette)) is not None:
                 return ids, {}
-            pixels = palette[pixels]
+            pixels = raster.rgb()
         pixels = _without_alpha(pixels)
         if pixels.ndim == 3:
             return _from_colours(pixels, lossy)
+        if ids_below and not lossy and (ids := _known_ids(pixels, ids_below)) is not None:
+            return ids, {}
         return _from_greys(pixels, lossy), {}
-    except ValueError as error:
-        raise LabelError(f"{path}: {error}") from error
 
 
 def write_mask(path: str | Path, mask: np.ndarray) -> None:
-    """A PNG: 0 and 255 for a bool mask; otherwise its ids, in 16 bits if they need them."""
-    grey = mask * np.uint8(255) if mask.dtype == bool else as_ids(mask)
+    """A PNG: 0 and 255 for a bool mask, 16-bit ids for a uint16 one, else ids in as few as fit."""
+    if mask.dtype == bool:
+        mask = mask * np.uint8(255)
+    grey = mask if mask.dtype == np.uint16 else as_ids(mask)
     Image.fromarray(grey).save(path, "PNG", compress_level=3)
 
 
@@ -65,23 +66,28 @@ def as_ids(values: np.ndarray) -> np.ndarray:
     return values.astype(np.uint8 if top < 256 else np.uint16, copy=False)
 
 
-def _header(path: Path) -> tuple[bool, np.ndarray | None]:
-    """Whether the file is a JPEG, and its (256, 3) palette if it has one."""
-    with suppress(OSError, ValueError), Image.open(path) as image:  # Odd TIFFs have neither.
-        if image.mode != "P":
-            return image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg", None
-        colours = image.getpalette() or []
-        return False, np.array(colours + [0] * (768 - len(colours)), np.uint8).reshape(256, 3)
-    return False, None
+def _is_jpeg(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == JPEG_START
 
 
 def _from_indices(indices: np.ndarray, palette: np.ndarray) -> np.ndarray | None:
     """None where the palette only saves room, as after a PNG optimiser, and colours count."""
     used = np.flatnonzero(np.bincount(indices.ravel()))
-    black = used[~palette[used].any(1)]
-    if not np.ptp(palette[used], axis=1).any() or (black.size and black[0]):
+    colours = palette.take(used, axis=0, mode="clip")
+    if len(np.unique(colours, axis=0)) == len(used):
+        plain = np.isin(colours.sum(1), (0, 3 * 255)).all() or not np.ptp(palette, axis=1).any()
+        if plain or (used[~colours.any(1)] > 0).any():
+            return None
+    outlined = len(palette) > IGNORE and tuple(palette[IGNORE]) == VOC_IGNORE_COLOUR
+    return as_ids(indices * (indices != IGNORE) if outlined else indices)
+
+
+def _known_ids(grey: np.ndarray, limit: int) -> np.ndarray | None:
+    if grey.dtype.kind not in "ui" or limit - 1 > np.iinfo(grey.dtype).max:
         return None
-    return indices * (indices != IGNORE) if tuple(palette[IGNORE]) == VOC_IGNORE_COLOUR else indices
+    ids = grey * (grey != IGNORE) if limit <= IGNORE else grey
+    return as_ids(ids) if 0 < ids.max() < limit else None  # 0 and 255 alone are a binary mask.
 
 
 def _without_alpha(pixels: np.ndarray) -> np.ndarray:
@@ -136,7 +142,9 @@ def _solid(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _bright(values: np.ndarray, full: float) -> np.ndarray:
     """Cuts noise and soft edges off at half of `full`."""
     sample = values[::2, ::2]
-    if np.mean((sample > 0.15 * full) & (sample < 0.85 * full)) > 0.3:
+    shaded = np.mean((sample > 0.15 * full) & (sample < 0.85 * full)) > 0.3
+    pale = np.mean(sample < 0.05 * full) < 0.01 and np.mean(sample > 0.97 * full) < 0.9
+    if shaded or pale:
         raise ValueError("is a picture in many shades, not a mask")
     return (values > full / 2).view(np.uint8)
 
@@ -170,10 +178,10 @@ def _indexed(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _without_fringes(index: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """Where two colours meet, their blend can pass for a third: it goes to the nearer one."""
-    from scipy.ndimage import distance_transform_edt
-
     _, solid = _solid(index)
     if solid.all() or not solid[colours > 0].any():
         return index
+    from scipy.ndimage import distance_transform_edt  # Slow to import, and seldom needed.
+
     nearest = distance_transform_edt(~solid[index], return_distances=False, return_indices=True)
     return index[tuple(nearest)]

@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.exchange.naming import folded, plain_stem, unique_stems
-from napari_c2fnet.project.scan import natural
+from napari_c2fnet.project.scan import LITTER, SUFFIXES, natural
 
-PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
+PICTURES = SUFFIXES | {".gif"}
 
 # Words in the names of folders that say what a folder holds, and not which images.
 IMAGE_WORDS = {"image", "img", "original", "frame", "jpegimage", "photo", "picture"}
@@ -101,7 +101,7 @@ class _Finder:
         self._tails: defaultdict[Key, list[str]] = defaultdict(list)
         self._exported = {stem: image for image, stem in unique_stems(images).items()}
         for image in images:
-            place, stem = _place(image), folded(plain_stem(image))
+            place, stem = place_of(image), folded(plain_stem(image))
             self._whole[place, stem].append(image)
             for start in range(1, len(place) + 1):
                 self._tails[place[start:], stem].append(image)
@@ -115,7 +115,7 @@ class _Finder:
         return 0, []
 
     def _candidates(self, label: str) -> Iterator[list[str]]:
-        place, stem = _place(label), plain_stem(label)
+        place, stem = place_of(label), plain_stem(label)
         for key in (folded(stem), unaffixed(folded(stem))):
             yield self._whole.get((place, key), [])
             yield self._tails.get((place, key), [])
@@ -140,7 +140,7 @@ def _words(folder: str) -> tuple[str, ...]:
     )
 
 
-def _place(name: str) -> tuple[str, ...]:
+def place_of(name: str) -> tuple[str, ...]:
     """A name's folders, less the words that only say what kind of file it is."""
     folders = (" ".join(w for w in _words(f) if w not in ROLE_WORDS) for f in name.split("/")[:-1])
     return tuple(filter(None, folders))
@@ -162,13 +162,16 @@ def role(name: str) -> str:
 
 
 def list_files(folder: Path) -> list[str]:
-    """Paths below `folder`, in natural order, without system litter or projects."""
+    """Paths below `folder`, in natural order, without system litter, projects or zarr's chunks."""
     names = []
     for parent, subfolders, files in os.walk(folder):
-        subfolders[:] = [s for s in subfolders if s[0] != "." and s != "__MACOSX"]
-        subfolders[:] = [s for s in subfolders if not s.endswith((".c2fnet", ".zarr"))]
+        subfolders[:] = [s for s in subfolders if s.endswith(".zarr") or not LITTER.fullmatch(s)]
+        if parent.endswith(".zarr"):  # Only the labels of an OME-Zarr image, not its chunks.
+            subfolders[:] = [s for s in subfolders if s == "labels"]
+        elif Path(parent).parent.parent.name.endswith(".zarr"):
+            subfolders.clear()
         below = Path(parent).relative_to(folder)
-        names += [(below / file).as_posix() for file in files if file[0] != "."]
+        names += [(below / f).as_posix() for f in files if f[0] != "." or f == ".zattrs"]
     return sorted(names, key=natural)
 
 

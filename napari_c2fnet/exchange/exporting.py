@@ -1,0 +1,168 @@
+"""A project's labels, written out for a trainer."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from napari_c2fnet.errors import DamageError, ImageError, LabelError
+from napari_c2fnet.exchange import coco, ome_zarr, png, table, voc, yolo
+from napari_c2fnet.exchange.items import Item, bare_image
+from napari_c2fnet.exchange.naming import counted, unique_stems
+from napari_c2fnet.exchange.splits import PARTS, divide, shares_of
+from napari_c2fnet.exchange.staging import staged
+from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.project import Project
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    write: Callable[[Path, Iterable[Item], Sequence[ObjectClass]], None]
+    load: Callable[[Path, int | None], bytes | np.ndarray] | None = bare_image
+    """Reads an image before anything of it is written, so that a bad one leaves no trace."""
+    check: Callable[[Item], None] | None = None
+    note: str = ""
+
+
+WRITERS = {
+    "png": Format("PNG masks", png.write_binary),
+    "png-classes": Format("PNG class maps", partial(png.write_maps, ids=False)),
+    "png-ids": Format("PNG id and class maps", partial(png.write_maps, ids=True)),
+    "coco": Format("COCO", coco.write),
+    "yolo": Format(
+        "YOLO", yolo.write, note="YOLO is lossy: each part is an object, and holes are bridged."
+    ),
+    "voc": Format("Pascal VOC", voc.write, check=voc.check),
+    "ome-zarr": Format("OME-Zarr", ome_zarr.write, ome_zarr.load),
+    "csv": Format("CSV of objects", table.write, None),
+}
+FORMATS = {name: writer.title for name, writer in WRITERS.items()}
+
+WRITTEN = {
+    *(*PARTS, "images", "masks", "instances", "labels", "classes.txt", "annotations.json"),
+    *("data.yaml", "objects.csv", "labelmap.txt", "JPEGImages", "Annotations", "ImageSets"),
+    *("SegmentationClass", "SegmentationObject"),
+}
+"""What an export can hold at its top. Nothing else is ever overwritten."""
+LITTER = {"Thumbs.db", "desktop.ini"}
+
+
+@dataclass(frozen=True)
+class Exported:
+    images: int
+    empty: int
+    """Of `images`, those with nothing in them."""
+    edited: int
+    """Of `images`, those with unaccepted edits, which were left out."""
+    parts: dict[str, int]
+    """Images in train, val and test; empty without a split."""
+    summary: str
+    problems: list[str]
+    """One line for each labelled image that was left out."""
+
+
+def export_labels(
+    project: Project,
+    target: str | Path,
+    format: str = "png",
+    *,
+    split: str | Sequence[float] | None = None,
+    overwrite: bool = False,
+    progress: Progress = quietly,
+) -> Exported:
+    """Writes the accepted and empty images to a new or empty folder, whole or not at all.
+
+    `split` is the shares of train, val and perhaps test, as "80/10/10" or numbers.
+    `overwrite` replaces an earlier export. Raises `LabelError` if nothing can be written.
+    """
+    if format not in WRITERS:
+        raise LabelError(f"{format}: not a format; choose from {', '.join(FORMATS)}")
+    writer, target = WRITERS[format], Path(target).resolve()
+    shares = shares_of(split) if split else None
+    earlier = _earlier_export(project, target, overwrite)
+    labels = {label.name: label for label in project.labels()}
+    if not labels:
+        raise LabelError(f"{project.path}: has no accepted labels to export")
+    entries = project.entries()
+    # Of all images, so that a file keeps its name as more are labelled.
+    stems = unique_stems([entry.name for entry in entries])
+    entries = [entry for entry in entries if entry.name in labels]
+    parts = divide(project, entries, shares, progress) if shares else {}
+    entries.sort(key=lambda entry: PARTS.index(parts.get(entry.name, "train")))
+    classes = project.classes.all()
+    places = {kind.name: place for place, kind in enumerate(classes)}
+    problems: list[str] = []
+    counts: Counter[str] = Counter()
+
+    def items() -> Iterator[Item]:
+        for done, entry in enumerate(entries):
+            progress("Exporting", done, len(entries))
+            label, part = labels[entry.name], parts.get(entry.name, "")
+            kinds = {i: places[c] for i, c in label.details.classes.items() if places.get(c)}
+            try:
+                picture = writer.load and writer.load(project.file(entry.name), entry.frame)
+                item = Item(
+                    entry, label, stems[entry.name], part, project.read(label), kinds, picture
+                )
+                if writer.check:
+                    writer.check(item)
+            except (ImageError, DamageError, LabelError) as error:
+                problems.append(str(error))
+                continue
+            counts.update(
+                {"images": 1, part: 1, "empty": not item.mask.any(), "edited": entry.edited}
+            )
+            yield item
+
+    try:
+        with staged(target, earlier) as folder:
+            writer.write(folder, items(), classes)
+            if not counts:
+                raise LabelError(problems[0])
+    except OSError as error:
+        raise LabelError(f"{target}: cannot be written ({error.strerror})") from error
+    sizes = {part: counts[part] for part in shares or ()}
+    summary = _summary(counts, sizes, len(problems), writer, target)
+    return Exported(counts["images"], +counts["empty"], +counts["edited"], sizes, summary, problems)
+
+
+def _earlier_export(project: Project, target: Path, overwrite: bool) -> list[Path]:
+    """What has to go from `target`. Raises `LabelError` if that must not."""
+    if target.is_relative_to(project.path.resolve()):
+        raise LabelError(f"{target}: is inside the project; choose another folder")
+    if target.is_file():
+        raise LabelError(f"{target}: is a file, not a folder")
+    held = sorted(path for path in target.glob("[!.]*") if path.name not in LITTER)
+    if not held:
+        return []
+    if foreign := [path.name for path in held if path.name not in WRITTEN]:
+        raise LabelError(f"{target}: is not empty (it holds {foreign[0]}); choose a new folder")
+    files = project.index.query("SELECT DISTINCT folder, file FROM images")
+    roots = {folder: project.locate(folder) for folder in {folder for folder, _ in files}}
+    paths = (project.path, *(roots[folder] / file for folder, file in files))
+    if any(path.is_relative_to(target) or path.resolve().is_relative_to(target) for path in paths):
+        raise LabelError(f"{target}: holds the project or its images; choose a new folder")
+    if not overwrite:
+        raise LabelError(f"{target}: is not empty; choose a new folder, or give --overwrite")
+    return held
+
+
+def _summary(
+    counts: Counter[str], sizes: dict[str, int], failed: int, writer: Format, target: Path
+) -> str:
+    details = [f"{size} {part}" for part, size in sizes.items()]
+    details += [f"{counts['empty']:d} with nothing in them"] * bool(counts["empty"])
+    brackets = f" ({', '.join(details)})" * bool(details)
+    edited = counted(counts["edited"], "image")
+    sentences = [
+        f"Exported {counted(counts['images'], 'image')}{brackets} as {writer.title} to {target}.",
+        f"{failed} could not be exported." * bool(failed),
+        f"Unaccepted edits on {edited} were left out." * bool(counts["edited"]),
+        writer.note,
+    ]
+    return " ".join(filter(None, sentences))

@@ -1,0 +1,74 @@
+"""LabelMe's JSON, one file an image."""
+
+import base64
+import io
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngImageFile
+
+from napari_c2fnet.exchange.canvas import Canvas
+from napari_c2fnet.exchange.sources import Found, Label, Shape, Source, check_size, class_name
+from napari_c2fnet.marks import Box
+
+NOT_OBJECTS = ("__ignore__", "_background_")
+
+
+def recognises(document: dict[str, Any]) -> bool:
+    return "shapes" in document
+
+
+def find(source: Source, name: str, document: dict[str, Any]) -> list[Found]:
+    """The file is read again later, because it usually holds a copy of its image."""
+    return [Found(name, str(source.folder / name), partial(_read, source, name))]
+
+
+def _read(source: Source, name: str, shape: Shape) -> Label:
+    document = source.json(name)
+    check_size(document.get("imageHeight"), document.get("imageWidth"), shape)
+    if not isinstance(document["shapes"], list):
+        raise ValueError("its 'shapes' is not a list")
+    canvas = Canvas(shape)
+    numbers: dict[tuple[str, object], int] = {}
+    for place, drawn in enumerate(document["shapes"]):
+        label, kind = class_name(drawn["label"]), drawn.get("shape_type") or "polygon"
+        if label in NOT_OBJECTS:
+            continue
+        group = drawn.get("group_id")
+        key = label, place if group in (None, "") or kind == "rectangle" else str(group)
+        if key not in numbers:
+            numbers[key] = canvas.new_object(label)
+        points, window = canvas.points(drawn["points"])
+        if kind == "rectangle":
+            canvas.box(numbers[key], [*points.min(0), *points.max(0)])
+        elif kind == "mask":
+            canvas.paint(numbers[key], *_patch(drawn["mask"], points[0], shape))
+        elif kind == "circle":
+            radius = np.linalg.norm(points[1] - points[0])
+            points, window = canvas.points([points[0] - radius, points[0] + radius])
+            canvas.paint(numbers[key], _drawn("ellipse", points, window), window)
+        elif kind in ("polygon", "rotation", "oriented_rectangle"):
+            canvas.paint(numbers[key], _drawn("polygon", points, window), window)
+        else:
+            raise ValueError(f"has a shape of type {kind!r}, which encloses nothing")
+    return canvas.label()
+
+
+def _drawn(figure: str, points: np.ndarray, window: Box) -> np.ndarray:
+    """With Pillow and with its outline, as LabelMe draws it."""
+    image = Image.new("L", window.shape[::-1])
+    draw = getattr(ImageDraw.Draw(image), figure)
+    draw((points - (window.left, window.top)).ravel().tolist(), fill=1, outline=1)
+    return np.asarray(image) > 0
+
+
+def _patch(encoded: str, corner: np.ndarray, shape: Shape) -> tuple[np.ndarray, Box]:
+    left, top = map(int, corner)
+    with PngImageFile(io.BytesIO(base64.b64decode(encoded))) as image:
+        if image.height > shape[0] + 1 or image.width > shape[1] + 1:
+            raise ValueError("a shape's mask is larger than its image")
+        window = Box(top, left, top + image.height, left + image.width).clipped(shape)
+        inside = (window.left - left, window.top - top, window.right - left, window.bottom - top)
+        return np.asarray(image.convert("L").crop(inside)) > 0, window

@@ -1,0 +1,132 @@
+"""OME-Zarr: an image a folder, with its objects as a label image. 0.5 out; 0.4 and 0.5 in."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from PIL import ImageColor
+
+from napari_c2fnet.exchange.canvas import object_ids
+from napari_c2fnet.exchange.items import Item
+from napari_c2fnet.exchange.masks import as_ids
+from napari_c2fnet.exchange.sources import Found, Label, Shape, Source, check_shape, class_name
+from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.images import read_raster
+from napari_c2fnet.project.raster import MAX_PIXELS
+
+CHUNK = 2048
+MAX_CHUNKS = 100_000
+AXES = [
+    {"name": "c", "type": "channel"},
+    {"name": "y", "type": "space"},
+    {"name": "x", "type": "space"},
+]
+LABEL_GROUP = re.compile(r"((?:.*/)?[^/]+?)(?:\.ome)?\.zarr/labels/[^/]+/(?:zarr\.json|\.zattrs)")
+
+# A file names its own codecs, and one of those that zarr would load is pickle.
+CODECS = {
+    "bytes",
+    "transpose",
+    "crc32c",
+    "sharding_indexed",
+    "blosc",
+    "zstd",
+    "gzip",
+    "zlib",
+    "lz4",
+}
+
+
+def find(source: Source) -> list[Found]:
+    found = []
+    for name in source.names:
+        if match := LABEL_GROUP.fullmatch(f"{source.folder.name}/{name}"):
+            image = match[1].partition("/")[2] or match[1]
+            where = str((source.folder / name).parent)
+            found.append(Found(f"{image}.zarr", where, partial(_read, source, name)))
+    return found
+
+
+def _read(source: Source, name: str, shape: Shape) -> Label:
+    document = source.json(name)
+    ome = document["attributes"]["ome"] if name.endswith(".json") else document
+    group = (source.folder / name).parent
+    level = group / ome["multiscales"][0]["datasets"][0]["path"]
+    if not level.resolve().is_relative_to(group.resolve()):
+        raise ValueError("its pixels lie outside it")
+    for file in level.rglob("*"):
+        if file.is_symlink() or not file.is_dir():
+            source.path(str(file))
+    array = zarr.open_array(level, mode="r")
+    if unknown := set(_codecs(array.metadata.to_dict())) - CODECS:
+        raise ValueError(f"uses the codec {min(unknown)}, which is not read")
+    if math.prod(array.shape[:-2]) != 1 or array.ndim < 2 or array.dtype.kind not in "bui":
+        raise ValueError("is not one plane of whole numbers")
+    check_shape((array.shape[-2], array.shape[-1]), shape)
+    if math.prod(array.shards or array.chunks) > MAX_PIXELS or array.nchunks > MAX_CHUNKS:
+        raise ValueError("its chunks are too large, or too many")
+    mask = as_ids(np.asarray(array).reshape(shape))
+    properties = ome.get("image-label", {}).get("properties", ())
+    names = {row["label-value"]: class_name(row["class"]) for row in properties if "class" in row}
+    return Label(mask, {i: names[i] for i in object_ids(mask) if i in names})
+
+
+def _codecs(metadata: Any) -> Iterator[str]:
+    """Of zarr's formats 2 and 3, also within shards."""
+    for codec in (metadata.get("compressor"), *(metadata.get("filters") or ())):
+        if codec:
+            yield codec["id"]
+    for codec in (*metadata.get("codecs", ()), *metadata.get("index_codecs", ())):
+        yield codec["name"]
+        yield from _codecs(codec.get("configuration", {}))
+
+
+def load(path: Path, frame: int | None) -> np.ndarray:
+    """(channels, rows, columns), grey or RGB, at the file's own depth."""
+    raster = read_raster(path, frame)
+    indexed = raster.palette is not None or raster.samples.dtype == bool
+    samples = np.atleast_3d(raster.rgb() if indexed else raster.samples)
+    return samples.transpose(2, 0, 1)[: 3 if samples.shape[2] >= 3 else 1]
+
+
+def write(folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass]) -> None:
+    for item in items:
+        pixels = np.asarray(item.picture)
+        path = item.file(folder / item.part / "images", ".ome.zarr")
+        _image(path, pixels, {"omero": _display(pixels)})
+        _group(path / "labels", {"labels": ["objects"]})
+        kinds = {i: classes[item.kinds.get(i, 0)] for i in object_ids(item.mask)}
+        colours = [
+            {"label-value": i, "rgba": ImageColor.getcolor(kind.colour, "RGBA")}
+            for i, kind in kinds.items()
+        ]
+        names = [{"label-value": i, "class": kind.name} for i, kind in kinds.items()]
+        described = {"colors": colours, "properties": names} if kinds else {}
+        label = {"image-label": described | {"source": {"image": "../../"}}}
+        _image(path / "labels" / "objects", item.mask[None], label)
+
+
+def _group(path: Path, fields: dict[str, Any]) -> None:
+    zarr.create_group(path, attributes={"ome": {"version": "0.5"} | fields})
+
+
+def _image(path: Path, data: np.ndarray, fields: dict[str, Any]) -> None:
+    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1.0] * 3}]}
+    name = path.name.removesuffix(".ome.zarr")
+    _group(path, {"multiscales": [{"name": name, "axes": AXES, "datasets": [level]}]} | fields)
+    chunks = tuple(min(side, CHUNK) for side in data.shape)
+    zarr.create_array(path / "0", data=data, chunks=chunks, dimension_names=("c", "y", "x"))
+
+
+def _display(pixels: np.ndarray) -> dict[str, Any]:
+    finite = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels
+    top = 255 if pixels.dtype == np.uint8 else float(finite.max(initial=1))
+    bottom = float(finite.min(initial=0))
+    window = {"min": bottom, "start": bottom, "end": top, "max": top}
+    colours = ("FF0000", "00FF00", "0000FF") if len(pixels) == 3 else ("FFFFFF",)
+    return {"channels": [{"color": c, "window": window, "active": True} for c in colours]}
