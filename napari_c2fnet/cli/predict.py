@@ -1,5 +1,50 @@
 """Commands that run the model over many images."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from napari_c2fnet.cli.console import Device, Model, finish, progress_bar
+
 app = typer.Typer()
+
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),
+]
+
+
+@app.command()
+def predict(
+    images: Annotated[Path, typer.Argument(help="A folder, an image or a video.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the masks go.")],
+    model: Model = None,
+    device: Device = None,
+    quality: Annotated[
+        str | None, typer.Option(help="fast, careful or best. By default best on a local GPU.")
+    ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Write 255 × the probability, not 0 or 255.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace other files of the masks' names in DIR.")
+    ] = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write a mask for each image, as DIR/<stem>.png. Run it again to resume."""
+    from napari_c2fnet.exchange import predicting
+
+    with progress_bar() as progress:
+        result = predicting.predict(
+            images,
+            out,
+            model=model,
+            device=device,
+            quality=quality,
+            probabilities=probabilities,
+            overwrite=overwrite,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    finish(result.summary, result.problems)
