@@ -5,11 +5,14 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from platformdirs import user_cache_path, user_data_path
 
 APP = "napari-c2fnet"
+PARTIAL = ".*.partial*"
+"""Matches what a killed `replacing` leaves."""
 
 
 def bundled(folder: str) -> Path:
@@ -32,6 +35,22 @@ def fingerprint(path: Path) -> str:
     """Identifies a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def current_fingerprint(path: Path) -> str:
+    """Reads a file again only once it has changed: a video is asked about for each frame."""
+    status = path.stat()
+    return _fingerprint_as_of(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(64)
+def _fingerprint_as_of(path: Path, *version: int) -> str:
+    return fingerprint(path)
 
 
 def sync(path: Path) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from napari_c2fnet.errors import ProjectError
-from napari_c2fnet.project.index import Index
+from napari_c2fnet.project.index import Index, writing
+from napari_c2fnet.project.store import MaskStore
 
 # Colours that stand out on mucosa and on foliage alike come first.
 PALETTE = ("#00e5ff", "#ffea00", "#ff4dff", "#76ff03", "#ff9100", "#536dfe", "#ffffff", "#ff1744")
@@ -24,7 +25,7 @@ class Classes:
     """Classes are only ever added, so a class keeps its place, and its number in exports."""
 
     def __init__(self, index: Index) -> None:
-        self._index = index
+        self._index, self._store = index, MaskStore(index.path.parent)
 
     def all(self) -> list[ObjectClass]:
         """Never empty. The first is the class of every object that has been given none."""
@@ -41,15 +42,19 @@ class Classes:
             kinds = {kind.name: kind for kind in self._named()}
             unused = ObjectClass(name, PALETTE[len(kinds) % len(PALETTE)])
             kinds[name] = ObjectClass(name, colour) if colour else kinds.get(name, unused)
-            self._index.set("classes", [asdict(kind) for kind in kinds.values()])
+            listed = [asdict(kind) for kind in kinds.values()]
+            self._index.set("classes", listed)
+            with writing(self._store.path):
+                self._store.describe(listed)
 
     def include(self, names: Iterable[str]) -> None:
         """Adds classes that labels bring along, leaving existing objects as they were."""
         known = self.names()
         if new := [name for name in dict.fromkeys(names) if name not in known]:
             has_masks = self._index.query("SELECT 1 FROM revisions LIMIT 1")
-            for name in known[: bool(has_masks)] + new:
-                self.add(name)
+            with self._index.transaction():
+                for name in known[: bool(has_masks)] + new:
+                    self.add(name)
 
     def _named(self) -> list[ObjectClass]:
         return [ObjectClass(**fields) for fields in self._index.setting("classes", [])]

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from napari_c2fnet.errors import DamageError, ProjectError
-from napari_c2fnet.project.records import LABELLED, Entry, Revision, State
+from napari_c2fnet.project.journal import note
+from napari_c2fnet.project.records import FORMAT, LABELLED, TO_DO, Entry, Revision, State
 
-FORMAT = 1
+INDEX = "index.sqlite"
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS images (
@@ -35,6 +36,8 @@ COMMIT;
 FIELDS = [field.name for field in fields(Entry)]
 ENTRY = ", ".join(f'"{name}"' for name in FIELDS)
 REVISION = "key, name, state, time, details"
+FLEETING = ("current",)
+"""Settings that change with every image, and are not worth keeping in the journal."""
 
 
 class Index:
@@ -50,11 +53,8 @@ class Index:
             self._db = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
         try:
             [(version,)] = self.query("PRAGMA user_version")
-            if version > FORMAT:
-                raise ProjectError(
-                    f"{path.parent}: written by a newer napari-c2fnet (format {version}); "
-                    "please upgrade"
-                )
+            require_known(path.parent, version)
+            self.query("PRAGMA synchronous = EXTRA")  # A commit then outlasts a power cut too.
             if version == 0:
                 with self._explained():
                     self._db.executescript(SCHEMA)
@@ -72,35 +72,67 @@ class Index:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._lock, self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+        """Holds the project's one write lock. An inner transaction is part of the outer one."""
+        with self._lock, self._explained():
+            if self._db.in_transaction:
+                yield
+                return
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
 
     def entries(self, where: str = "1", *values: object, order: str = "position") -> list[Entry]:
         rows = self.query(f"SELECT {ENTRY} FROM images WHERE {where} ORDER BY {order}", *values)
-        return [Entry(*row[:-2], state=State(row[-2]), edited=bool(row[-1])) for row in rows]  # type: ignore[misc]
+        with self._parsing():
+            return [Entry(*row[:-2], state=State(row[-2]), edited=bool(row[-1])) for row in rows]  # type: ignore[misc]
 
     def insert(self, entries: Iterable[Entry]) -> None:
         """Names that are taken are passed over: another process has added them."""
-        sql = f"INSERT OR IGNORE INTO images ({ENTRY}) VALUES ({slots(FIELDS)})"
+        self._put(entries, "NOTHING")
+
+    def update(self, entries: Iterable[Entry]) -> None:
+        """Gives images other files. They keep their places and states."""
+        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in FIELDS[1:-2])
+        self._put(entries, f"UPDATE SET {changes}")
+
+    def remove(self, name: str) -> None:
+        """Takes an image out of the project, unless it has a mask."""
         with self.transaction():
-            self._db.executemany(sql, (tuple(vars(entry).values()) for entry in entries))
+            if not self.revisions("name = ?", name):
+                self.query("DELETE FROM images WHERE name = ?", name)
+                self._note([("removed", name)])
+
+    def skip(self, name: str) -> None:
+        sql = f"UPDATE images SET state = 'skipped' WHERE name = ? AND state IN ({slots(TO_DO)})"
+        with self.transaction():
+            if self._db.execute(sql, (name, *TO_DO)).rowcount:
+                self._note([("skipped", name, self.newest(name))])
 
     def revisions(self, where: str = "1", *values: object) -> list[Revision]:
         """Oldest first, in the order of saving: clocks can be wrong."""
         sql = f"SELECT {REVISION} FROM revisions WHERE {where} ORDER BY position"
-        return [
-            Revision.parse(key, name, state, time, json.loads(details))
-            for key, name, state, time, details in self.query(sql, *values)
-        ]
+        with self._parsing():
+            return [
+                Revision.parse(key, name, state, time, json.loads(details))
+                for key, name, state, time, details in self.query(sql, *values)
+            ]
 
-    def record(self, revision: Revision, dropping: str | None = None) -> None:
-        """Makes `revision` its image's newest, and forgets the one with the key `dropping`."""
+    def newest(self, name: str) -> str | None:
+        """The key of an image's newest revision."""
+        sql = "SELECT key FROM revisions WHERE name = ? ORDER BY position DESC LIMIT 1"
+        return next((key for (key,) in self.query(sql, name)), None)
+
+    def free_position(self, *, behind: bool = False) -> int:
+        """After every revision, or else before every one. Only the latter are negative."""
+        end = "MIN" if behind else "MAX"
+        [(last,)] = self.query(f"SELECT COALESCE({end}(position), 0) FROM revisions")
+        return min(last, 0) - 1 if behind else max(last, 0) + 1
+
+    def record(self, revision: Revision, position: int) -> None:
         details = json.dumps(asdict(revision.details))
-        row = (revision.key, revision.name, revision.state, revision.time, details)
+        row = (position, revision.key, revision.name, revision.state, revision.time, details)
         with self.transaction():
-            self.query(f"INSERT INTO revisions ({REVISION}) VALUES ({slots(row)})", *row)
-            self.query("DELETE FROM revisions WHERE key = ?", dropping)
+            self.query(f"INSERT INTO revisions (position, {REVISION}) VALUES ({slots(row)})", *row)
             self.settle(revision.name)
 
     def forget(self, name: str, key: str) -> None:
@@ -110,29 +142,74 @@ class Index:
 
     def settle(self, name: str) -> None:
         """Derives an image's state from its revisions."""
-        states = [revision.state for revision in self.revisions("name = ?", name)]
+        rows = self.query("SELECT state FROM revisions WHERE name = ? ORDER BY position", name)
+        states = [state for (state,) in rows]
         labels = [state for state in states if state in LABELLED]
         state = (labels or states or [State.UNSEEN])[-1]
-        edited = bool(labels) and states[-1] is State.DRAFT
+        edited = bool(labels) and states[-1] == State.DRAFT
         self.query("UPDATE images SET state = ?, edited = ? WHERE name = ?", state, edited, name)
 
     def setting(self, key: str, default: Any = None) -> Any:
         rows = self.query("SELECT value FROM settings WHERE key = ?", key)
-        return json.loads(rows[0][0]) if rows else default
+        with self._parsing():
+            return json.loads(rows[0][0]) if rows else default
 
     def set(self, key: str, value: object) -> None:
-        self.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, json.dumps(value))
+        with self.transaction():
+            self.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, json.dumps(value))
+            self._note([("setting", key, value)] * (key not in FLEETING))
+
+    def _put(self, entries: Iterable[Entry], if_taken: str) -> None:
+        sql = f"INSERT INTO images ({ENTRY}) VALUES ({slots(FIELDS)}) "
+        sql += f"ON CONFLICT (name) DO {if_taken}"
+        rows = (tuple(vars(entry).values()) for entry in entries)
+        with self.transaction():
+            self._note([("image", *r[:-2]) for r in rows if self._db.execute(sql, r).rowcount])
+
+    def _note(self, events: Sequence[Sequence[object]]) -> None:
+        if self.path.name == INDEX:  # Any other is being rebuilt, from the journal.
+            with writing(self.path.parent):
+                note(self.path.parent, events)
+
+    def _damage(self, error: Exception) -> DamageError:
+        cause = " ".join(str(error).split())[:80]
+        return DamageError(f"{self.path}: damaged ({cause}); run `c2fnet check`")
+
+    @contextmanager
+    def _parsing(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise self._damage(error) from error
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.OperationalError as error:
+            # A table that is missing, or text that is not UTF-8, has no code of its own.
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) == sqlite3.SQLITE_ERROR:
+                raise self._damage(error) from error
             raise ProjectError(f"{self.path}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            if type(error) is not sqlite3.DatabaseError:  # Its subclasses are our own mistakes.
-                raise
-            raise DamageError(f"{self.path}: damaged ({error}); run `c2fnet check`") from error
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            if isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError):
+                raise  # Our own mistakes.
+            raise self._damage(error) from error
+
+
+def require_known(project: Path, version: int) -> None:
+    if version > FORMAT:
+        raise ProjectError(
+            f"{project}: written by a newer napari-c2fnet (format {version}); please upgrade"
+        )
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ProjectError(f"{path}: cannot be written ({error.strerror})") from error
 
 
 def slots(values: Sequence[object]) -> str:

@@ -1,16 +1,20 @@
 """`models/`: every version of a project's model, and which one is in use."""
 
 import json
+import re
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from napari_c2fnet.errors import DamageError, ModelError
-from napari_c2fnet.files import replacing
+from napari_c2fnet.files import PARTIAL, current_fingerprint, fingerprint, replacing
 from napari_c2fnet.pretrained import SHIPPED, Header
+from napari_c2fnet.project.index import writing
 
 
 @dataclass(frozen=True)
@@ -30,21 +34,29 @@ class Version:
     """Keys of the revisions that it was judged on."""
     dice_before: float | None = None
     dice_after: float | None = None
+    fingerprint: str = ""
+    """Of its weights file."""
+    lost: bool = False
+    """Whether its weights were found damaged, and set aside."""
 
 
 class Models:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
+    def numbers(self) -> list[int]:
+        """Of the versions that have a record, oldest first."""
+        found = (re.fullmatch(r"v([1-9][0-9]*)", path.stem) for path in self.folder.glob("v*.json"))
+        return [0, *sorted(int(match[1]) for match in found if match)]
+
     def versions(self) -> list[Version]:
         """Oldest first."""
-        numbers = sorted(int(path.stem[1:]) for path in self.folder.glob("v[0-9]*.json"))
-        return [self.version(number) for number in (0, *numbers)]
+        return [self.version(number) for number in self.numbers()]
 
     def version(self, number: int) -> Version:
         if number == 0:
             return Version()
-        path = self.folder / f"v{number}.json"
+        path = self.record_path(number)
         try:
             return Version(**json.loads(path.read_bytes()))
         except FileNotFoundError:
@@ -52,10 +64,23 @@ class Models:
         except (ValueError, TypeError) as error:
             raise DamageError(f"{path}: damaged; run `c2fnet check`") from error
 
+    def record_path(self, number: int) -> Path:
+        return self.folder / f"v{number}.json"
+
+    def weights_path(self, number: int) -> Path:
+        return self.folder / f"v{number}.safetensors"
+
     def file(self, number: int | None = None) -> Path:
-        """The weights of a version, or of the one in use."""
-        number = self.current() if number is None else number
-        return self.folder / f"v{number}.safetensors" if number else SHIPPED
+        """The weights of a version, or of the one in use, once they are known to be whole."""
+        version = self.version(self.current() if number is None else number)
+        if version.number == 0:
+            return SHIPPED
+        path = self.weights_path(version.number)
+        if version.lost:
+            raise ModelError(f"{path}: was damaged, and has been set aside")
+        if not path.is_file() or version.fingerprint not in ("", current_fingerprint(path)):
+            raise DamageError(f"{path}: damaged or missing; run `c2fnet check`")
+        return path
 
     def current(self) -> int:
         path = self.folder / "current"
@@ -67,26 +92,46 @@ class Models:
             raise DamageError(f"{path}: damaged; run `c2fnet check`") from error
 
     def use(self, number: int) -> None:
-        Header.read(self.file(self.version(number).number))
-        self.folder.mkdir(exist_ok=True)
-        with replacing(self.folder / "current") as partial:
+        Header.read(self.file(number))
+        with self.locked(), replacing(self.folder / "current") as partial:
             partial.write_text(str(number))
 
     def go_back(self) -> None:
         """Returns to the model that the one in use was made from."""
-        self.use(self.version(self.current()).parent)
+        self.use(self.ancestor(self.current()))
+
+    def ancestor(self, number: int) -> int:
+        """The nearest model that a version comes from, and that still has its weights."""
+        parent = self.version(self.version(number).parent)
+        return self.ancestor(parent.number) if parent.lost else parent.number
 
     def add(self, weights: Path, version: Version) -> Version:
         """Keeps a copy of `weights` under the next number. It exists once its record does."""
         Header.read(weights)
-        self.folder.mkdir(exist_ok=True)
-        with FileLock(self.folder / "numbering.lock"):
-            version = replace(version, number=self.versions()[-1].number + 1, time=time.time())
-            with replacing(self.file(version.number)) as partial:
-                shutil.copyfile(weights, partial)
-            with replacing(self.folder / f"v{version.number}.json") as partial:
-                partial.write_text(json.dumps(asdict(version), indent=1))
+        with self.locked():
+            number = self.numbers()[-1] + 1
+            while self.weights_path(number).exists():  # Its record was lost, or never written.
+                number += 1
+            with replacing(self.weights_path(number)) as partial:
+                content = fingerprint(shutil.copyfile(weights, partial))
+            version = replace(version, number=number, time=time.time(), fingerprint=content)
+            self.write_record(version)
         return version
+
+    def write_record(self, version: Version) -> None:
+        """The caller holds the lock."""
+        with replacing(self.record_path(version.number)) as partial:
+            partial.write_text(json.dumps(asdict(version), indent=1))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One writer at a time, who clears away what a killed one left."""
+        with writing(self.folder):
+            self.folder.mkdir(exist_ok=True)
+            with FileLock(self.folder / "numbering.lock"):
+                for leftover in self.folder.glob(PARTIAL):
+                    leftover.unlink()
+                yield
 
     def adopt(self, weights: Path) -> Version:
         """Puts a model from elsewhere in use."""
@@ -97,5 +142,5 @@ class Models:
 
     def save_as(self, path: Path) -> None:
         """The model in use as one file, which holds no image and no image's name."""
-        with replacing(path) as partial:
+        with writing(path), replacing(path) as partial:
             shutil.copyfile(self.file(), partial)

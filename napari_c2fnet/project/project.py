@@ -4,33 +4,33 @@ import hashlib
 import os
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from napari_c2fnet.errors import DamageError, ImageError, LabelError, ProjectError
-from napari_c2fnet.files import data_folder, fingerprint
+from napari_c2fnet.errors import DamageError, LabelError, ProjectError
+from napari_c2fnet.files import data_folder
 from napari_c2fnet.progress import Progress, quietly
-from napari_c2fnet.project.adding import Added, add_images, relative, stamp
+from napari_c2fnet.project.adding import Added, Adder, locate
 from napari_c2fnet.project.classes import Classes
 from napari_c2fnet.project.images import read_image
-from napari_c2fnet.project.index import Index, slots
+from napari_c2fnet.project.index import INDEX, Index, require_known, slots, writing
+from napari_c2fnet.project.journal import JOURNAL
 from napari_c2fnet.project.models import Models
+from napari_c2fnet.project.originals import Originals, register
 from napari_c2fnet.project.records import LABELLED, TO_DO, Details, Entry, Revision, State
 from napari_c2fnet.project.scan import FrameChoice
-from napari_c2fnet.project.store import MaskStore
+from napari_c2fnet.project.store import STORE, MaskStore
 
 SUFFIX = ".c2fnet"
-INDEX = "index.sqlite"
 MAX_OBJECTS = 65_535
 
 
 def is_project(path: Path) -> bool:
-    return (path / INDEX).is_file() or (path / "labels.zarr").is_dir()
+    return (path / INDEX).is_file() or (path / STORE).is_dir()
 
 
 def project_for(folder: Path) -> Path:
@@ -61,20 +61,24 @@ class Project:
         self.store = MaskStore(path)
         self.classes = Classes(self.index)
         self.models = Models(path / "models")
+        self._originals = Originals(self.index)
         self._own_drafts: dict[str, str] = {}
 
     @classmethod
     def open(cls, path: str | Path, *, create: bool = False) -> Self:
         path = Path(path).resolve()
         index, store = path / INDEX, MaskStore(path)
-        with _writing(path):
+        require_known(path, store.description().get("format", 0))
+        with writing(path):
             if not is_project(path):
                 if not create:
                     raise ProjectError(f"{path}: not a project")
                 if path.exists() and (path.is_file() or any(path.glob("[!.]*"))):
                     raise ProjectError(f"{path}: is not a project, and is not empty")
                 path.mkdir(parents=True, exist_ok=True)
-            elif not (index.is_file() and index.stat().st_size) and store.keys():
+            elif not (index.is_file() and index.stat().st_size) and (
+                (path / JOURNAL).exists() or store.keys()
+            ):
                 raise DamageError(f"{index}: missing or empty; run `c2fnet check`")
             store.create()
         return cls(path)
@@ -89,25 +93,38 @@ class Project:
         self.close()
 
     def add(
-        self, images: str | Path, progress: Progress = quietly, choice: FrameChoice | None = None
+        self,
+        images: str | Path | Sequence[str | Path],
+        progress: Progress = quietly,
+        choice: FrameChoice | None = None,
     ) -> Added:
-        """Adds a file, or the images below a folder. What is in the project already is kept."""
-        source = Path(images).resolve()
-        root = source if source.is_dir() else source.parent
+        """Adds files, and the images and videos below folders. What is there already is kept."""
+        sources = [
+            Path(p).resolve() for p in ([images] if isinstance(images, str | Path) else images)
+        ]
         files = self.index.query("SELECT DISTINCT folder, file FROM images")
         roots = {folder: self.locate(folder) for folder in {folder for folder, _ in files}}
-        known = {roots[folder] / file for folder, file in files}
-        return add_images(self.index, source, self._register(root), known, progress, choice=choice)
+        adder = Adder(
+            self.index, {roots[folder] / file for folder, file in files}, progress, choice
+        )
+        parts = [adder.add(s, register(self.index, s if s.is_dir() else s.parent)) for s in sources]
+        return Added(
+            sum(part.new for part in parts),
+            sum(part.known for part in parts),
+            [problem for part in parts for problem in part.problems],
+            [mask for part in parts for mask in part.masks],
+        )
 
     def relink(self, folder: str, now_at: Path) -> None:
         """Says where the images of `folder`, as entries name it, have been moved."""
-        rows = (self._register(now_at.resolve()), folder)
-        self.index.query("UPDATE images SET folder = ? WHERE folder = ?", *rows)
+        with self.index.transaction():
+            moved = register(self.index, now_at.resolve())
+            entries = self.index.entries("folder = ?", folder)
+            self.index.update(replace(entry, folder=moved) for entry in entries)
 
     def locate(self, folder: str) -> Path:
         """An entry's folder: where it lies relative to the project, or else where it last was."""
-        beside = (self.path / folder).resolve()
-        return beside if beside.is_dir() else Path(self.index.setting(f"folder {folder}", beside))
+        return locate(self.index, folder)
 
     def counts(self) -> dict[str, int]:
         """How many images there are, and how many in each state."""
@@ -135,17 +152,11 @@ class Project:
         return [name for _, name in sorted(rows, reverse=back)[:count]]
 
     def file(self, name: str) -> Path:
-        """The image's file, once it is known to be the one that was added."""
-        entry = self.entry(name)
-        path = self.locate(entry.folder) / entry.file
-        try:
-            if stamp(path) == entry.stamp or fingerprint(path) == entry.fingerprint:
-                return path
-        except OSError as error:
-            raise ImageError(
-                f"{path}: {error.strerror}; if it was moved, run `c2fnet check --images FOLDER`"
-            ) from error
-        raise ImageError(f"{path}: has changed since it was added")
+        """The image's file, once it is known to be the one that was added.
+
+        A still image that was replaced before it had any mask is taken as it is now.
+        """
+        return self._originals.file(self.entry(name))
 
     def image(self, name: str) -> np.ndarray:
         """(rows, columns, 3) uint8 RGB."""
@@ -194,48 +205,69 @@ class Project:
         """Takes back the draft that was saved through this object, once it has been undone."""
         if key := self._own_drafts.get(name):
             self.index.forget(name, key)
-            self._discard(self._own_drafts.pop(name))
+            self.store.discard(self._own_drafts.pop(name))
 
     def work(self, revision: Revision) -> Any:
         return self.store.attributes(revision.key).get("work")
 
     def skip(self, name: str) -> None:
         """Sets the image aside. A label is never taken away, and a draft is kept."""
-        sql = f"UPDATE images SET state = 'skipped' WHERE name = ? AND state IN ({slots(TO_DO)})"
-        self.index.query(sql, self.entry(name).name, *TO_DO)
+        self.index.skip(self.entry(name).name)
 
-    def _register(self, root: Path) -> str:
-        folder = relative(root, self.path)
-        if self.index.setting(f"folder {folder}") != str(root):
-            self.index.set(f"folder {folder}", str(root))
-        return folder
+    def put(
+        self, revision: Revision, mask: np.ndarray, work: object = None, *, behind: bool = False
+    ) -> None:
+        """Stores a revision as it is: as its image's newest, or else `behind` all the others."""
+        with self.index.transaction(), writing(self.path):
+            entry, position = self.entry(revision.name), self.index.free_position(behind=behind)
+            ids = _object_ids(mask, entry)
+            self.classes.include(revision.details.classes.values())
+            # The row comes first, to refuse a key that is taken, but counts only from the commit.
+            self.index.record(revision, position)
+            self.store.discard(revision.key)  # A copy that a killed merge left without a row.
+            self.store.write(revision.key, ids, attributes_of(entry, revision, position, work))
 
     def _save(
         self, name: str, mask: np.ndarray, state: State, details: Details, work: object
     ) -> Revision:
-        entry = self.entry(name)
-        ids = _object_ids(mask, entry)
-        details = replace(details, classes={int(i): c for i, c in details.classes.items()})
-        self.classes.include(details.classes.values())
         now = time.time_ns()
-        revision = Revision(f"{now:x}-{uuid.uuid4().hex[:8]}", name, state, now / 1e9, details)
-        image = asdict(replace(entry, state=state, edited=False))
-        # Only a draft saved through this object is dropped: another may be another window's.
-        superseded = self._own_drafts.get(name)
-        with _writing(self.path):
-            attributes = {"image": image, "revision": asdict(revision), "work": work}
-            self.store.write(revision.key, ids, attributes)
-        self.index.record(revision, superseded)
+        key = f"{now:x}-{uuid.uuid4().hex[:8]}"
+        try:
+            with self.index.transaction():
+                self._originals.hold_to_served(self.entry(name), np.shape(mask))
+                label, superseded = self.label(name), self._superseded(name, details)
+                follows = dict.fromkeys((*(label.lineage if label else ()), *details.follows))
+                classes = {int(i): kind for i, kind in details.classes.items()}
+                details = replace(details, classes=classes, follows=tuple(follows))
+                revision = Revision(key, name, state, now / 1e9, details)
+                self.put(revision, mask, work)
+                if superseded:
+                    self.index.forget(name, superseded)
+        except ProjectError:
+            # Saving is tried again and again on a full disk, and must not fill it further.
+            if not self.index.revisions("key = ?", key):
+                self.store.discard(key)
+            raise
         self._own_drafts.pop(name, None)
-        if state is State.DRAFT:
-            self._own_drafts[name] = revision.key
+        if state is State.DRAFT and not details.restored_by:
+            self._own_drafts[name] = key
         if superseded:
-            self._discard(superseded)
+            self.store.discard(superseded)
         return revision
 
-    def _discard(self, key: str) -> None:
-        with suppress(OSError):  # What is left behind only takes room.
-            self.store.discard(key)
+    def _superseded(self, name: str, details: Details) -> str | None:
+        """The draft that a save carries on from. Any other is someone's work, and is kept."""
+        key = self._own_drafts.get(name)
+        if key is None or key != self.index.newest(name) or details.restored_by:
+            return None
+        [draft] = self.index.revisions("key = ?", key)
+        return key if draft.details.origin == details.origin else None
+
+
+def attributes_of(entry: Entry, revision: Revision, position: int, work: object) -> dict[str, Any]:
+    """An array's attributes repeat its rows, so that the index can be made again from them."""
+    image = {k: v for k, v in vars(entry).items() if k not in ("state", "edited")}
+    return {"image": image, "revision": asdict(revision), "position": position, "work": work}
 
 
 def _object_ids(mask: np.ndarray, entry: Entry) -> np.ndarray:
@@ -245,11 +277,3 @@ def _object_ids(mask: np.ndarray, entry: Entry) -> np.ndarray:
     if mask.dtype.kind not in "bui" or mask.min() < 0 or (top := mask.max()) > MAX_OBJECTS:
         raise LabelError(f"{entry.name}: a mask holds bools, or ids from 0 to {MAX_OBJECTS}")
     return mask.astype(np.uint8 if top < 256 else np.uint16, copy=False)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ProjectError(f"{path}: cannot be written ({error.strerror})") from error

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+FORMAT = 1
+"""The version of a project's layout on disk."""
+
 
 class State(StrEnum):
     UNSEEN = "unseen"
@@ -66,6 +69,10 @@ class Details:
     """Whether it is that proposal, pixel for pixel."""
     clicks: int = 0
     seconds: float = 0.0
+    restored_by: str = ""
+    """Who brought it back from the history, or chose it in a disagreement."""
+    follows: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The keys of all the labels that it comes after. Saving adds the image's label to them."""
 
 
 @dataclass(frozen=True)
@@ -87,4 +94,10 @@ class Revision:
     ) -> "Revision":
         """From JSON, whose keys are always text."""
         classes = {int(number): name for number, name in details["classes"].items()}
-        return cls(key, name, State(state), time, Details(**details | {"classes": classes}))
+        parsed = {"classes": classes, "follows": tuple(details.get("follows", ()))}
+        return cls(key, name, State(state), time, Details(**details | parsed))
+
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        """What a revision that comes after this label follows."""
+        return (*self.details.follows, self.key)

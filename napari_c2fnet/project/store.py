@@ -1,37 +1,61 @@
 """`labels.zarr`: one single-chunk array for each revision of a mask, written once."""
 
+import json
 import shutil
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
+from imagecodecs import zstd_decode
 from zarr.codecs import ZstdCodec
 
 from napari_c2fnet.errors import DamageError
-from napari_c2fnet.files import sync
+from napari_c2fnet.files import replacing, sync
+from napari_c2fnet.project.records import FORMAT
 
+STORE = "labels.zarr"
 CHUNK = "c.0.0"
+METADATA = "zarr.json"
 
 
 class MaskStore:
+    """Whoever writes to it holds the index's write lock."""
+
     def __init__(self, project: Path) -> None:
-        self.path = project / "labels.zarr"
+        self.path = project / STORE
         self._incoming = project / "incoming"
 
     def create(self) -> None:
-        if not (self.path / "zarr.json").exists():
-            zarr.open_group(self.path, mode="a")
-            sync(self.path / "zarr.json")
+        if not (self.path / METADATA).exists():
+            self.path.mkdir(exist_ok=True)
+            self.describe([])
+            sync(self.path.parent)
+
+    def describe(self, classes: list[dict[str, str]]) -> None:
+        """The group's attributes hold what is needed to understand its arrays."""
+        attributes = {"format": FORMAT, "classes": classes}
+        group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+        with replacing(self.path / METADATA) as partial:
+            partial.write_text(json.dumps(group, indent=1))
+
+    def description(self) -> dict[str, Any]:
+        """Empty if it cannot be read."""
+        with suppress(DamageError), self._reading(METADATA):
+            return dict(json.loads((self.path / METADATA).read_bytes())["attributes"])
+        return {}
 
     def keys(self) -> list[str]:
-        return sorted(path.name for path in self.path.glob("*") if path.is_dir())
+        return sorted(path.name for path in self.path.glob("[!.@]*") if path.is_dir())
 
     def write(self, key: str, mask: np.ndarray, attributes: dict[str, Any]) -> None:
         """The array appears whole and on the disk, or not at all."""
+        self.sweep()
         staged = self._incoming / key
+        attributes = json.loads(json.dumps(attributes))
         try:
             zarr.create_array(
                 staged,
@@ -39,10 +63,10 @@ class MaskStore:
                 chunks=mask.shape,
                 compressors=ZstdCodec(level=1, checksum=True),
                 chunk_key_encoding={"name": "default", "separator": "."},
-                attributes=attributes,
+                attributes=attributes | {"checksum": _checksum(attributes)},
                 config={"write_empty_chunks": True},
             )
-            for path in (staged / CHUNK, staged / "zarr.json", staged):
+            for path in (staged / CHUNK, staged / METADATA, staged):
                 sync(path)
             staged.rename(self.path / key)
             sync(self.path)
@@ -50,26 +74,53 @@ class MaskStore:
             shutil.rmtree(staged, ignore_errors=True)
 
     def read(self, key: str) -> np.ndarray:
-        with self._opened(key) as array:
-            # zarr would read a missing chunk as zeros: "nothing here".
-            if not (self.path / key / CHUNK).stat().st_size:
-                raise ValueError("its chunk is empty")
+        with self._reading(key):
+            array = zarr.open_array(self.path / key, mode="r", zarr_format=3)
+            # zarr would read a chunk that it does not find as zeros: "nothing here".
+            named = array.metadata.encode_chunk_key((0, 0)) == CHUNK and array.chunks == array.shape
+            if not (named and (self.path / key / CHUNK).stat().st_size):
+                raise ValueError("it has no chunk")
+            image = array.attrs.asdict()["image"]
+            if array.shape != (image["rows"], image["columns"]):  # type: ignore[call-overload, index]
+                raise ValueError("its shape is not its image's")
             return np.asarray(array)
 
+    def salvage(self, key: str, shape: tuple[int, int]) -> np.ndarray:
+        """Reads a chunk without its metadata. The chunk's own checksum vouches for it."""
+        with self._reading(key):
+            content = zstd_decode((self.path / key / CHUNK).read_bytes())
+            wide = len(content) > shape[0] * shape[1]
+            return np.frombuffer(content, "<u2" if wide else "u1").reshape(shape)
+
     def attributes(self, key: str) -> dict[str, Any]:
-        with self._opened(key) as array:
-            return array.attrs.asdict()
+        with self._reading(key):
+            attributes = dict(json.loads((self.path / key / METADATA).read_bytes())["attributes"])
+            if attributes.pop("checksum") != _checksum(attributes):
+                raise ValueError("its attributes fail their checksum")
+            return attributes
 
     def discard(self, key: str) -> None:
         """Moved out first, so that a kill never leaves half an array that looks like damage."""
-        self._incoming.mkdir(exist_ok=True)
-        shutil.rmtree((self.path / key).rename(self._incoming / key))
+        with suppress(OSError):  # What is left behind only takes room.
+            self._incoming.mkdir(exist_ok=True)
+            shutil.rmtree((self.path / key).rename(self._incoming / key))
+
+    def sweep(self) -> None:
+        """Removes what killed saves left. Nobody was told that any of it was saved."""
+        with suppress(OSError):
+            for leftover in self._incoming.iterdir():
+                shutil.rmtree(leftover, ignore_errors=True)
 
     @contextmanager
-    def _opened(self, key: str) -> Iterator[zarr.Array[Any]]:
+    def _reading(self, key: str) -> Iterator[None]:
         try:
-            yield zarr.open_array(self.path / key, mode="r", zarr_format=3)
-        except (OSError, ValueError, RuntimeError, KeyError, TypeError) as error:
+            yield
+        except (OSError, ValueError, RuntimeError, LookupError, TypeError) as error:
+            cause = getattr(error, "strerror", None) or " ".join(str(error).split())
             raise DamageError(
-                f"{self.path / key}: damaged or missing ({error}); run `c2fnet check`"
+                f"{self.path / key}: damaged or missing ({cause}); run `c2fnet check`"
             ) from error
+
+
+def _checksum(attributes: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(attributes, sort_keys=True).encode())
