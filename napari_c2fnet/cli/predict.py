@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from napari_c2fnet.cli.console import Device, Model, finish, progress_bar
+from napari_c2fnet.cli.console import Device, Model, ProjectPath, finish, progress_bar
 
 app = typer.Typer()
 
@@ -47,4 +47,14 @@ def predict(
             scheduler=scheduler,
             progress=progress,
         )
+    finish(result.summary, result.problems)
+
+
+@app.command()
+def score(path: ProjectPath, device: Device = None, scheduler: Scheduler = None) -> None:
+    """Score every image for the queue. Run it again to resume."""
+    from napari_c2fnet.learning.scoring import score_images
+
+    with progress_bar() as progress:
+        result = score_images(path, device=device, scheduler=scheduler, progress=progress)
     finish(result.summary, result.problems)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -26,7 +26,7 @@ CHUNK = 128
 TASKS = 3
 """For each worker at a time, so that the scheduler's load does not grow with the job."""
 CONNECT_SECONDS = 10
-POLL_SECONDS = 0.25
+POLL_SECONDS = 0.05
 
 _busy = threading.Lock()
 
@@ -88,8 +88,7 @@ class Cluster:
                 running[self._client.submit(task.run, pure=False)] = chunk
             if not running:
                 return
-            with suppress(TimeoutError):  # Workers may have joined meanwhile.
-                distributed.wait(list(running), POLL_SECONDS, "FIRST_COMPLETED")
+            time.sleep(POLL_SECONDS)  # Not a wait for a task, which would miss new workers.
             for future in [future for future in running if future.done()]:
                 chunk = running.pop(future)
                 try:

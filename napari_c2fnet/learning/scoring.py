@@ -1,36 +1,60 @@
 """Looking at a project's images in the background, so that the queue can rank them."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from napari_c2fnet.errors import DamageError, ImageError
 from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.exchange.naming import counted
+from napari_c2fnet.inference.crews import Outcomes, hire
 from napari_c2fnet.inference.segmenter import Segmenter
+from napari_c2fnet.inference.streaming import stream
+from napari_c2fnet.inference.view import View
 from napari_c2fnet.learning.scores import POOL, Score, Scores
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import TO_DO
 
 CHUNK = 8
+"""The fewest scores that are stored at a time."""
+MOST_UNSAVED = 512
 
 
-def score(project: Project, segmenter: Segmenter, version: int, name: str) -> Score:
-    view, label = segmenter.look(project.image(name)), project.label(name)
-    proposal = view.propose()
-    agreement = dice(proposal, project.read(label) > 0) if label else None
-    area, key = float(proposal.mean()), label.key if label else None
-    return Score(name, version, view.confidence, area, view.summary, key, agreement)
+@dataclass(frozen=True)
+class Scored:
+    count: int
+    problems: list[str]
+
+    @property
+    def summary(self) -> str:
+        if self.count or self.problems:
+            return f"Scored {counted(self.count, 'image')}."
+        return "The scores are up to date."
 
 
 def score_each(
     project: Project, segmenter: Segmenter, version: int, names: list[str]
 ) -> Iterator[Score]:
-    for name in names:
-        try:
-            yield score(project, segmenter, version, name)
-        except (ImageError, DamageError):
-            continue  # It is reported when someone opens it.
+    """An unreadable image is left out. It is reported when someone opens it."""
+    outcomes = _outcomes(project.path, version, segmenter, names)
+    return (score for _, score in outcomes if isinstance(score, Score))
+
+
+def _outcomes(
+    path: Path, version: int, segmenter: Segmenter, names: Sequence[str]
+) -> Outcomes[str, Score]:
+    def score(name: str, view: View) -> Score:
+        proposal, label = view.propose(), project.label(name)
+        agreement = dice(proposal, project.read(label) > 0) if label else None
+        area, key = float(proposal.mean()), label.key if label else None
+        return Score(name, version, view.confidence, area, view.summary, key, agreement)
+
+    with Project.open(path) as project:
+        yield from stream(
+            segmenter, names, project.image, score, lambda n: project.entry(n).frame is not None
+        )
 
 
 def unscored(project: Project, version: int, everything: bool = False) -> list[str]:
@@ -41,7 +65,8 @@ def unscored(project: Project, version: int, everything: bool = False) -> list[s
     """
     done, limit = Scores(project).done(version), None if everything else POOL
     to_do = [entry.name for entry in project.entries(TO_DO)]
-    to_do.sort(key=lambda name: zlib.crc32(name.encode()))
+    if not everything:  # Otherwise the order stays, in which videos decode fastest.
+        to_do.sort(key=lambda name: zlib.crc32(name.encode()))
     labels = project.labels()[::-1][:limit]
     stale = [label.name for label in labels if done.get(label.name) != label.key]
     return stale + [name for name in to_do[:limit] if name not in done]
@@ -54,15 +79,38 @@ def score_project(
     progress: Progress = quietly,
 ) -> int:
     """Brings the scores up to date with the model in use. Returns how many images it scored."""
+    return score_images(path, everything=everything, device=device, progress=progress).count
+
+
+def score_images(
+    path: str | Path,
+    *,
+    everything: bool = True,
+    device: str | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quietly,
+) -> Scored:
+    """As `score_project`, here or on the Dask cluster at `scheduler`. It stores as it goes."""
     with Project.open(path) as project:
         version = project.models.current()
         if not (names := unscored(project, version, everything)):
-            return 0
-        segmenter = Segmenter(
-            project.models.file(version), device, quality="fast", progress=progress
-        )
-        for start in range(0, len(names), CHUNK):
-            progress("Ranking images", start, len(names))
-            chunk = names[start : start + CHUNK]
-            Scores(project).put(list(score_each(project, segmenter, version, chunk)))
-    return len(names)
+            return Scored(0, [])
+        problems: list[str] = []
+        unsaved: list[Score] = []
+        with hire(project.models.file(version), device, "fast", scheduler, progress) as crew:
+            progress("Ranking images", 0, len(names))
+            outcomes = crew.do(partial(_outcomes, project.path, version), names)
+            try:
+                for done, (_, outcome) in enumerate(outcomes, 1):
+                    if isinstance(outcome, Score):
+                        unsaved.append(outcome)
+                    else:
+                        problems.append(str(outcome))
+                    # Often at first, for the queue that waits; seldom later, for a fast cluster.
+                    if len(unsaved) >= min(CHUNK + done // 100, MOST_UNSAVED):
+                        Scores(project).put(unsaved)
+                        unsaved.clear()
+                    progress("Ranking images", done, len(names))
+            finally:
+                Scores(project).put(unsaved)
+    return Scored(len(names) - len(problems), list(dict.fromkeys(problems)))
