@@ -33,7 +33,8 @@ def _read(source: Source, name: str, shape: Shape) -> Label:
     canvas = Canvas(shape)
     numbers: dict[tuple[str, object], int] = {}
     for place, drawn in enumerate(document["shapes"]):
-        label, kind = class_name(drawn["label"]), drawn.get("shape_type") or "polygon"
+        label = class_name(drawn["label"])
+        kind = (drawn.get("shape_type") or "polygon").strip().lower()
         if label in NOT_OBJECTS:
             continue
         group = drawn.get("group_id")
@@ -52,7 +53,7 @@ def _read(source: Source, name: str, shape: Shape) -> Label:
         elif kind in ("polygon", "rotation", "oriented_rectangle"):
             canvas.paint(numbers[key], _drawn("polygon", points, window), window)
         else:
-            raise ValueError(f"has a shape of type {kind!r}, which encloses nothing")
+            raise ValueError(f"has a shape of type {kind!r}, which is no area")
     return canvas.label()
 
 

@@ -19,6 +19,7 @@ from napari_c2fnet.exchange.sources import (
     Source,
     check_shape,
     class_name,
+    one_line,
 )
 from napari_c2fnet.project.classes import ObjectClass
 from napari_c2fnet.project.project import MAX_OBJECTS
@@ -104,7 +105,7 @@ def write_binary(folder: Path, items: Iterable[Item], classes: Sequence[ObjectCl
 def write_maps(
     folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass], *, ids: bool
 ) -> None:
-    lines = ["background", *(class_name(kind.name) for kind in classes), ""]
+    lines = ["background", *(one_line(kind.name) for kind in classes), ""]
     (folder / "classes.txt").write_text("\n".join(lines), "utf-8")
     for item in items:
         part, values = folder / item.part, item.class_map()

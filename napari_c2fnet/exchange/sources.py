@@ -1,6 +1,8 @@
 """What every importer is given and gives back, and the limits that all of them keep."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -106,7 +108,7 @@ def parsing(where: str | Path) -> Iterator[None]:
     except C2FNetError:
         raise
     except Exception as error:  # JSON, XML, YAML and zarr each have errors of their own.
-        raise LabelError(f"{where}: {' '.join(_cause(error).split())[:300]}") from error
+        raise LabelError(f"{where}: {one_line(_cause(error))[:300]}") from error
 
 
 def _cause(error: Exception) -> str:
@@ -135,10 +137,15 @@ def check_size(height: Any, width: Any, shape: Shape) -> None:
         check_shape((round(float(height)), round(float(width))), shape)
 
 
+def one_line(text: str) -> str:
+    """Without the control characters that XML and lists of lines cannot hold."""
+    return re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
+
+
 def class_name(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
+    name = unicodedata.normalize("NFC", one_line(str(value))) if type(value) in (str, int) else ""
+    if not name:
         raise ValueError("a class has no name")
-    name = " ".join(str(value).split())
     if len(name.encode()) > 200:
         raise ValueError(f"the class name {name[:20]}… is past the limit of 200 bytes")
     return name

@@ -17,7 +17,7 @@ from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Entry
 
 PARTS = ("train", "val", "test")
-NEAR = 40
+NEAR = 32
 """Of the 256 bits of two images' signatures, how many may differ in near copies."""
 
 

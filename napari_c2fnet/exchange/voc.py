@@ -14,7 +14,15 @@ from napari_c2fnet.errors import LabelError
 from napari_c2fnet.exchange.canvas import Canvas, object_ids
 from napari_c2fnet.exchange.items import Item
 from napari_c2fnet.exchange.masks import IGNORE
-from napari_c2fnet.exchange.sources import Found, Label, Shape, Source, check_size, class_name
+from napari_c2fnet.exchange.sources import (
+    Found,
+    Label,
+    Shape,
+    Source,
+    check_size,
+    class_name,
+    one_line,
+)
 from napari_c2fnet.project.classes import ObjectClass
 
 SIDES = ("xmin", "ymin", "xmax", "ymax")
@@ -56,7 +64,7 @@ def check(item: Item) -> None:
 
 
 def write(folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass]) -> None:
-    names = [class_name(kind.name) for kind in classes]
+    names = [one_line(kind.name) for kind in classes]
     sets = defaultdict(list)
     for item in items:
         sets[item.part or "train"].append(item.stem)
