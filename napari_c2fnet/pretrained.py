@@ -16,7 +16,30 @@ from napari_c2fnet.progress import Progress, quietly
 
 SHIPPED = bundled("model") / "c2fnet.safetensors"
 FORMAT = 1
-BACKBONES = ("vit_small_patch14_dinov2.lvd142m", "vit_base_patch14_dinov2.lvd142m")
+VITS = {
+    "dinov2-small": "vit_small_patch14_dinov2.lvd142m",
+    "dinov2-base": "vit_base_patch14_dinov2.lvd142m",
+}
+RESNETS = {
+    "res2net50": "res2net50_26w_4s.in1k",
+    "res2net50d": "res2net50d.in1k",
+    "resnet50": "resnet50.a1_in1k",
+    "resnet18": "resnet18.a1_in1k",
+}
+ENCODERS = VITS | RESNETS
+"""The names that users give, and timm's."""
+BACKBONES = tuple(ENCODERS.values())
+GRID_RANGE = range(4, 65, 2)
+ABLATIONS = {
+    1: (),
+    2: ("ACFM", "MSCA"),
+    3: ("DGCM", "MSCA"),
+    4: ("CIM",),
+    5: ("ACFM", "DGCM", "MSCA"),
+    6: ("ACFM", "DGCM"),
+    7: ("ACFM", "DGCM", "MSCA", "CIM"),
+}
+"""The modules in each row of the paper's Table III."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +47,29 @@ class Architecture:
     """All that is needed to build a network; it travels in the weights file."""
 
     backbone: str = BACKBONES[0]
+    ablation: int = 7
+    """A row of the paper's Table III: 7 is the whole network, 5 the conference version."""
+    grid: int | None = None
+    """The grid to run at, for a model that was trained for one size: 22 is 352 pixels."""
 
     def __post_init__(self) -> None:
         # The name picks a download, so a file from a colleague must not be free to choose it.
         if self.backbone not in BACKBONES:
             raise ValueError(f"unknown backbone {self.backbone!r}")
+        if self.ablation not in ABLATIONS:
+            raise ValueError(f"unknown ablation {self.ablation!r}")
+        if self.grid is not None and (type(self.grid) is not int or self.grid not in GRID_RANGE):
+            raise ValueError(f"unusable grid {self.grid!r}")
+
+    @property
+    def whole(self) -> bool:
+        """Whether the backbone is trained, and so lies in the weights file."""
+        return self.backbone in RESNETS.values()
+
+    def fetch(self, progress: Progress = quietly) -> None:
+        """Gets whatever loading such a weights file needs."""
+        if not self.whole:
+            backbone_file(self.backbone, progress)
 
 
 @dataclass(frozen=True)
@@ -68,7 +109,7 @@ def backbone_file(name: str, progress: Progress = quietly) -> Path:
     if isinstance(cached := try_to_load_from_cache(repository, filename), str):
         return Path(cached)
 
-    class Bar(tqdm):  # type: ignore[type-arg]
+    class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
             super().__init__(disable=True, total=options["total"], initial=options["initial"])
 

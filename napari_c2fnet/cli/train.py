@@ -1,5 +1,80 @@
 """Commands that train a model in full."""
 
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from napari_c2fnet.cli.console import Device, finish, progress_bar
+
 app = typer.Typer()
+
+TERMS = "The terms of the images that it was trained on apply."
+EncoderName = Literal[
+    "dinov2-small", "dinov2-base", "res2net50", "res2net50d", "resnet50", "resnet18"
+]
+
+
+@app.command()
+def train(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="FOLDER|PROJECT...", exists=True, help="Images with their masks."),
+    ],
+    out: Annotated[Path, typer.Option(file_okay=False, help="The folder for weights and curves.")],
+    preset: Annotated[
+        Literal["default", "paper"], typer.Option(help="The shipped model's, or C²F-Net's.")
+    ] = "default",
+    encoder: Annotated[EncoderName | None, typer.Option(help="By default the preset's.")] = None,
+    ablation: Annotated[
+        int, typer.Option(min=1, max=7, help="A row of the paper's Table III.")
+    ] = 7,
+    epochs: Annotated[float | None, typer.Option(min=0.001, help="Stop after so many.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
+    minutes: Annotated[float | None, typer.Option(min=0.01, help="Stop after so many.")] = None,
+    batch: Annotated[
+        int | None, typer.Option(min=1, help="Images in a step, over all processes.")
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(min=0, help="The proposer's; the encoder's follows it.")
+    ] = None,
+    validation: Annotated[
+        float, typer.Option(min=0, max=0.5, help="The share of the images to hold out.")
+    ] = 0.1,
+    balance: Annotated[
+        bool, typer.Option("--balance", help="Draw from each source equally often.")
+    ] = False,
+    every: Annotated[
+        int | None, typer.Option(min=1, help="Steps between checkpoints. By default an epoch.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
+    terms: Annotated[str, typer.Option(help="What the weights may be used for.")] = TERMS,
+    float32: Annotated[bool, typer.Option("--float32", help="No mixed precision.")] = False,
+    compiled: Annotated[bool, typer.Option("--compile", help="Use torch.compile.")] = False,
+    device: Device = None,
+) -> None:
+    """Train a new model on folders or projects."""
+    from napari_c2fnet.learning.runs import MODEL, Plan, from_preset, run
+    from napari_c2fnet.pretrained import Header
+
+    architecture, recipe = from_preset(
+        preset,
+        encoder,
+        ablation,
+        rate,
+        epochs=epochs,
+        steps=steps,
+        seconds=minutes and 60 * minutes,
+        batch=batch,
+        seed=seed,
+        mixed_precision=not float32,
+        compiled=compiled,
+    )
+    plan = Plan(Header(architecture, terms), recipe, validation, balance, every)
+    with progress_bar() as progress:
+        outcome = run(sources, out, plan, resume=resume, device=device, progress=progress)
+    if outcome:
+        last = outcome.history[-1]
+        score = "" if last.dice is None else f", validation Dice {last.dice:.3f}"
+        finish(f"{out / MODEL}: {last.step} steps, {last.images} images{score}.", outcome.problems)

@@ -33,6 +33,16 @@ class Drill:
             mask = mask & (_noise(4, len(mask), rng) > -0.3)
         return cls(target, mask & (rng.random() > 0.3))
 
+    @classmethod
+    def with_other(
+        cls, truth: np.ndarray, other: np.ndarray, proposal: np.ndarray, rng: np.random.Generator
+    ) -> "Drill":
+        """The annotator wants an `other` region instead, as well, or cut out."""
+        kind = rng.random()
+        if kind < 0.58:
+            return cls.of(other, other if rng.random() < 0.7 else proposal, rng)
+        return cls.of(truth | other if kind < 0.84 else truth & ~other, proposal, rng)
+
     def prompts(self, rng: np.random.Generator) -> np.ndarray:
         """Adds the annotator's next mark, and draws them all."""
         if not self.marks and not self.mask.any() and self.target.any() and rng.random() < 0.33:
@@ -81,8 +91,9 @@ def _roughened(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _loose_box(target: np.ndarray, rng: np.random.Generator) -> Box:
     box = Box.around(target)
+    edges = np.array([box.top, box.left, box.bottom, box.right])
     slack = 0.15 * rng.uniform(-0.25, 0.75, 4) * (box.shape * 2) * (-1, -1, 1, 1)
-    return Box(*np.rint(slack + (box.top, box.left, box.bottom, box.right))).clipped(target.shape)
+    return Box(*np.rint(slack + edges)).clipped(target.shape)
 
 
 def _dragged(click: Click, target: np.ndarray, rng: np.random.Generator) -> Scribble:

@@ -1,4 +1,4 @@
-"""Labelled images as training sees them: squashed, then cropped, turned and recoloured at random."""
+"""Labelled images as training sees them: squashed, cropped, turned and recoloured at random."""
 
 import math
 from dataclasses import dataclass
@@ -39,6 +39,10 @@ class Augmentation:
     """How much to zoom, shift, stretch and tilt."""
     quarter_turns: float = 0.5
     colour: float = 1.0
+    mirror: bool = True
+
+
+UNCHANGED = Augmentation(0, 0, 0, warp=0, quarter_turns=0, colour=0, mirror=False)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Sample:
     truth: Tensor
     """(1, 8g, 8g) in [0, 1]."""
     close_up: bool
+    full_truth: Tensor
+    """(1, 16g, 16g) in [0, 1]."""
 
 
 def augment(example: Example, grid: int, how: Augmentation, rng: np.random.Generator) -> Sample:
@@ -55,7 +61,8 @@ def augment(example: Example, grid: int, how: Augmentation, rng: np.random.Gener
     angle = how.warp * rng.uniform(-0.25, 0.25) * (rng.random() < 0.6)
     angle += math.pi / 2 * rng.integers(4) * (rng.random() < how.quarter_turns)
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    stretch = np.exp(how.warp * rng.uniform(-0.175, 0.175, 2)) * (rng.choice([-1, 1]), 1)
+    stretch = np.exp(how.warp * rng.uniform(-0.175, 0.175, 2))
+    stretch[0] *= rng.choice([-1, 1]) if how.mirror else 1
     side = 16 * grid
     linear = turn * stretch * 2 * reach / side
     matrix = np.column_stack([linear, centre[::-1] - linear.sum(1) * (side - 1) / 2])
@@ -65,8 +72,10 @@ def augment(example: Example, grid: int, how: Augmentation, rng: np.random.Gener
         return cv2.warpAffine(x, matrix, (side, side), flags=flags) / np.float32(255)
 
     image = _recoloured(warp(example.image), how.colour, rng)
-    truth = cv2.resize(warp(example.mask), (side // 2,) * 2, interpolation=cv2.INTER_AREA)
-    return Sample(torch.from_numpy(image).permute(2, 0, 1), torch.from_numpy(truth)[None], close_up)
+    full = warp(example.mask)
+    half = cv2.resize(full, (side // 2,) * 2, interpolation=cv2.INTER_AREA)
+    truth, full_truth = (torch.from_numpy(x)[None] for x in (half, full))
+    return Sample(torch.from_numpy(image).permute(2, 0, 1), truth, close_up, full_truth)
 
 
 def _framing(

@@ -1,38 +1,44 @@
 """The one training loop. Full training and fine-tuning are recipes for it."""
 
-import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
+from napari_c2fnet.learning.adax import AdaX
+from napari_c2fnet.learning.batches import Batch, batches
 from napari_c2fnet.learning.drills import Drill, drill_loss
-from napari_c2fnet.learning.examples import Augmentation, Example, augment
+from napari_c2fnet.learning.examples import Example
+from napari_c2fnet.learning.recipes import Recipe
+from napari_c2fnet.learning.torchrun import everyones, place
+from napari_c2fnet.network.encoder import Features
 from napari_c2fnet.network.loss import structure_loss
 from napari_c2fnet.network.model import Network
 
+__all__ = ["Recipe", "State", "half_precision", "train"]
 
-@dataclass(frozen=True)
-class Recipe:
-    seconds: float = math.inf
-    steps: float = math.inf
-    """Training ends at whichever of the two comes first."""
-    batch: int = 32
-    shapes: tuple[tuple[int, int], ...] = ((20, 5), (24, 3), (24, 12), (28, 8), (32, 3), (36, 4))
-    """Each step takes one of these pairs: the grid, and how many marks the corrector gets."""
-    encoder_rate: float = 4e-4
-    proposer_rate: float = 1e-3
-    corrector_rate: float = 1.5e-3
-    corrector_weight: float = 2.0
-    warm_up: float = 0.05
-    """The share of the run over which the rates rise. They then fall along a cosine."""
-    fixed_norms: bool = False
-    """Keeps the batch norms' statistics, which small batches would ruin."""
-    augmentation: Augmentation = field(default_factory=Augmentation)
-    seed: int = 0
+WEIGHT_DECAY = 0.05
+
+
+@dataclass
+class State:
+    """Where a run stands. With the weights, it is all that resuming needs."""
+
+    optimiser: torch.optim.Optimizer
+    step: int = 0
+    seconds: float = 0.0
+
+    @classmethod
+    def start(cls, network: Network, recipe: Recipe) -> "State":
+        parts = network.encoder, network.proposer, network.corrector
+        groups = [{"params": [p for p in m.parameters() if p.requires_grad]} for m in parts]
+        if recipe.optimiser == "adax":
+            return cls(AdaX(groups, weight_decay=WEIGHT_DECAY))
+        return cls(torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True))
 
 
 def half_precision(device: torch.device) -> bool:
@@ -47,58 +53,89 @@ def train(
     examples: Sequence[Example],
     recipe: Recipe,
     odds: Sequence[float] | None = None,
+    state: State | None = None,
 ) -> Iterator[tuple[float, float]]:
     """Trains `network` in place, on its device. Yields the share done and the loss of each step.
 
-    `odds` say how often to draw each example, relative to the others.
+    `odds` say how often to draw each example, relative to the others. Threads read `examples`.
+    Training goes on from `state`, and keeps it up to date.
     """
-    rng, began = np.random.default_rng(recipe.seed), time.monotonic()
-    device = next(network.parameters()).device
-    parts = network.encoder, network.proposer, network.corrector
-    rates = recipe.encoder_rate, recipe.proposer_rate, recipe.corrector_rate
-    groups = [{"params": [p for p in m.parameters() if p.requires_grad]} for m in parts]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
-    draws = _draws(np.ones(len(examples)) if odds is None else np.asarray(odds), rng)
-    network.train(not recipe.fixed_norms)
-    step = 0
-    while (done := max(step / recipe.steps, (time.monotonic() - began) / recipe.seconds)) < 1:
-        pace = min(1, 0.1 + done / recipe.warm_up) * (0.51 + 0.49 * math.cos(math.pi * done))
-        for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * pace
-        batch = [examples[next(draws)] for _ in range(recipe.batch)]
-        with torch.autocast(device.type, torch.bfloat16, enabled=half_precision(device)):
-            loss = _loss(network, batch, recipe, rng)
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 2, foreach=True)
-        optimiser.step()
-        step += 1
-        yield done, loss.item()
+    state = state or State.start(network, recipe)
+    began, device = time.monotonic() - state.seconds, next(network.parameters()).device
+    encoder_rate = recipe.encoder_rate * network.encoder.rate_factor
+    rates = encoder_rate, recipe.proposer_rate, recipe.corrector_rate
+    half = recipe.mixed_precision and half_precision(device)
+    objective: nn.Module = Objective(network, recipe)
+    if place()[1] > 1:
+        idle = not all(rounds for _, rounds in recipe.shapes)
+        objective = DistributedDataParallel(objective, find_unused_parameters=idle)
+    with closing(batches(examples, recipe, odds, state.step)) as coming:
+        while True:
+            # Processes must agree on the time, or one would stop while the others wait for it.
+            seconds = max(everyones(time.monotonic() - began, device))
+            epoch = state.step * recipe.batch / len(examples)
+            done = max(state.step / recipe.steps, seconds / recipe.seconds, epoch / recipe.epochs)
+            if done >= 1:
+                break
+            for group, rate in zip(state.optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * recipe.pace(done, epoch)
+            network.train(not recipe.fixed_norms)
+            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                loss = objective(next(coming))
+            state.optimiser.zero_grad()
+            loss.backward()
+            if recipe.optimiser == "adax":
+                nn.utils.clip_grad_value_(network.parameters(), 0.5)
+            else:
+                nn.utils.clip_grad_norm_(network.parameters(), 2, foreach=True)
+            state.optimiser.step()
+            losses = everyones(loss.item(), device)
+            state.step, state.seconds = state.step + 1, time.monotonic() - began
+            yield done, sum(losses) / len(losses)
+    state.seconds = seconds
     network.eval()
 
 
-def _draws(odds: np.ndarray, rng: np.random.Generator) -> Iterator[int]:
-    """Shuffled rounds with each index in proportion: a short run sees everything, evenly."""
-    edges = np.cumsum(odds) / odds.sum() * len(odds)
-    while True:
-        yield from rng.permutation(np.searchsorted(edges, np.arange(len(odds)) + rng.random()))
+class Objective(nn.Module):
+    """A batch's loss, as one module so that processes can share its gradients."""
 
+    def __init__(self, network: Network, recipe: Recipe) -> None:
+        super().__init__()
+        self.network, self.recipe = network, recipe
+        self.propose = self._propose
+        if recipe.compiled:
+            self.propose = torch.compile(self._propose, dynamic=False)
 
-def _loss(
-    network: Network, batch: list[Example], recipe: Recipe, rng: np.random.Generator
-) -> Tensor:
-    grid, rounds = recipe.shapes[rng.integers(len(recipe.shapes))]
-    samples = [augment(example, grid, recipe.augmentation, rng) for example in batch]
-    device = next(network.parameters()).device
-    images = torch.stack([s.image for s in samples]).to(device, memory_format=torch.channels_last)
-    truth = torch.stack([s.truth for s in samples]).to(device)
-    whole = torch.tensor([not s.close_up for s in samples], device=device)
-    features = network.encoder(images)
-    coarse, final = network.proposer(features)
-    loss = ((structure_loss(coarse, truth) + structure_loss(final, truth)) * whole).mean()
-    if not rounds:
-        return loss
-    targets, proposals = (truth[:, 0] > 0.5).cpu().numpy(), (final[:, 0] > 0).cpu().numpy()
-    drills = [Drill.of(*pair, rng) for pair in zip(targets, proposals, strict=True)]
-    correcting = drill_loss(network.corrector, features, drills, rounds, rng)
-    return loss + recipe.corrector_weight * correcting
+    def forward(self, batch: Batch) -> Tensor:
+        recipe, samples, rng = self.recipe, batch.samples, batch.rng
+        device = next(self.network.parameters()).device
+        images = torch.stack([s.image for s in samples])
+        images = images.to(device, memory_format=torch.channels_last)
+        truth = torch.stack([s.full_truth if recipe.full_size_loss else s.truth for s in samples])
+        whole = torch.tensor([not s.close_up for s in samples], device=device)
+        features, final, losses = self.propose(images, truth.to(device))
+        loss = (losses * whole).mean()
+        if not batch.rounds:
+            return loss
+        targets = [s.truth[0].numpy() > 0.5 for s in samples]
+        proposals = (final[:, 0] > 0).cpu().numpy()
+        drills = [
+            Drill.of(target, proposal, rng)
+            if other is None
+            else Drill.with_other(target, other, proposal, rng)
+            for target, other, proposal in zip(targets, batch.others, proposals, strict=True)
+        ]
+        if recipe.detached:
+            features = [x.detach() for x in features]
+        correcting = drill_loss(self.network.corrector, features, drills, batch.rounds, rng)
+        return loss + recipe.corrector_weight * correcting
+
+    def _propose(self, images: Tensor, truth: Tensor) -> tuple[Features, Tensor, Tensor]:
+        """The features, the final logits, and each image's loss (the paper's equation 4)."""
+        features = self.network.encoder(images)
+        coarse, final = self.network.proposer(features)
+        reach = 31 if self.recipe.full_size_loss else 19
+        losses = structure_loss(coarse, truth, reach)
+        if self.network.proposer.refines:
+            losses = losses + structure_loss(final, truth, reach)
+        return features, final, losses

@@ -1,6 +1,6 @@
 """The network in PyTorch: the one definition behind every device and runtime.
 
-Every size is a multiple of the token grid `g` (even, 20 to 36): images come in at `16g`
+Every size is a multiple of the token grid `g` (even, usually 16 to 36): images come in at `16g`
 pixels a side and masks come out at `8g`. One set of weights serves every grid.
 """
 

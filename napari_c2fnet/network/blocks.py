@@ -1,6 +1,8 @@
 """The blocks of C²F-Net (Chen et al., 2022, "Camouflaged Object Detection via Context-aware
 Cross-level Fusion"). Sections and equations are the paper's."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -69,12 +71,27 @@ class MSCA(nn.Module):
         return torch.sigmoid(self.local(x) + self.pooled(x))
 
 
+Attention = Callable[[int], nn.Module]
+
+
+def plain_attention(width: int) -> nn.Module:
+    """What stands in for MSCA in ablation 6."""
+    return nn.Sequential(conv(width, width, relu=False), nn.Sigmoid())
+
+
+class Sum(nn.Module):
+    """What stands in for ACFM in ablations 1, 3 and 4."""
+
+    def forward(self, fine: Tensor, coarse: Tensor) -> Tensor:
+        return fine + resize(coarse, fine.shape[-1])
+
+
 class ACFM(nn.Module):
     """Attention-induced cross-level fusion (equation 1)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, attention: Attention = MSCA) -> None:
         super().__init__()
-        self.attention = MSCA(width)
+        self.attention = attention(width)
         self.out = conv(width, width)
 
     def forward(self, fine: Tensor, coarse: Tensor) -> Tensor:
@@ -86,10 +103,10 @@ class ACFM(nn.Module):
 class DGCM(nn.Module):
     """Dual-branch global context module (equation 2)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, attention: Attention = MSCA) -> None:
         super().__init__()
         self.full, self.pooled = conv(width, width), conv(width, width)
-        self.full_attention, self.pooled_attention = MSCA(width), MSCA(width)
+        self.full_attention, self.pooled_attention = attention(width), attention(width)
         self.merge, self.out = conv(width, width), conv(width, width)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """A small head that follows the annotator's marks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -37,11 +38,12 @@ class Mixer(nn.Module):
 class Corrector(nn.Module):
     """Turns the current mask and the annotator's marks into a better mask."""
 
-    def __init__(self, channels: int, width: int = 128) -> None:
+    def __init__(self, channels: Sequence[int], width: int = 128) -> None:
+        """`channels` are those of the encoder's taps, of which it reads the last four."""
         super().__init__()
-        self.tokens = nn.Conv2d(4 * channels, width, 1)
-        self.keys = nn.Conv2d(4 * channels, 128, 1)
-        self.middle = nn.Sequential(nn.Conv2d(3 * channels, 4 * 48, 1), nn.PixelShuffle(2))
+        self.tokens = nn.Conv2d(sum(channels[-4:]), width, 1)
+        self.keys = nn.Conv2d(sum(channels[-4:]), 128, 1)
+        self.middle = nn.Sequential(nn.Conv2d(sum(channels[-4:-1]), 4 * 48, 1), nn.PixelShuffle(2))
         self.detail = nn.Sequential(conv(3, 16, stride=2), conv(16, 24, stride=2), conv(24, 24))
         self.down4, self.down2 = conv(len(PROMPTS), 24, stride=2), conv(24, 48, stride=2)
         self.down1 = nn.Sequential(conv(48, 64, stride=2), nn.Conv2d(64, width, 1))
@@ -54,8 +56,12 @@ class Corrector(nn.Module):
         self.rough = nn.Conv2d(48, 1, 1)
         self.out = nn.Sequential(nn.Conv2d(24, 8, 3, padding=1), nn.PixelShuffle(2))
 
+    def taps(self, features: Features) -> list[Tensor]:
+        """Four maps at g, with values of about unit size."""
+        return list(features[1:])
+
     def prepare(self, features: Features) -> Context:
-        pixels, *taps = features
+        pixels, taps = features[0], self.taps(features)
         stacked = torch.cat(taps, 1)
         keys = F.normalize(self.keys(stacked), dim=1)
         middle = self.middle(torch.cat(taps[:3], 1))
@@ -77,3 +83,10 @@ class Corrector(nn.Module):
         change, keep = self.out(self.refine4(self.up4(x) + context.detail + at4)).chunk(2, 1)
         current = 2 * prompts[:, :1] - 1
         return resize(self.rough(x), prompts.shape[-1]) + change + F.softplus(keep) * current
+
+
+class ResNetCorrector(Corrector):
+    def taps(self, features: Features) -> list[Tensor]:
+        f2, f3, f4, f5 = features[-4:]
+        levels = F.avg_pool2d(f2, 4), F.avg_pool2d(f3, 2), f4, resize(f5, f4.shape[-1])
+        return [F.normalize(x, dim=1, eps=1e-4) * x.shape[1] ** 0.5 for x in levels]

@@ -1,4 +1,4 @@
-"""DINOv2 (Oquab et al., 2023) with low-rank adapters (Hu et al., 2021)."""
+"""DINOv2 (Oquab et al., 2023) with low-rank adapters (Hu et al., 2021), or a ResNet."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +14,11 @@ from torch import Tensor, nn
 from napari_c2fnet.network.blocks import resize
 
 Features = Sequence[Tensor]
-"""The normalised image at 16g, then the outputs of blocks 3, 6, 9 and 12, each (B, C, g, g)."""
+"""The normalised image at 16g, then the encoder's taps.
+
+A ViT's are the outputs of blocks 3, 6, 9 and 12, each (B, C, g, g). A ResNet's are the paper's
+f1 to f5, at 4g, 4g, 2g, g and g/2.
+"""
 
 PATCH = 14
 
@@ -41,26 +45,73 @@ class Adapter(nn.Module):
 class Encoder(nn.Module):
     mean: Tensor
     std: Tensor
+    channels: tuple[int, ...]
+    """Of each tap."""
+    rate_factor = 1.0
+    """Training multiplies the encoder's learning rate by this."""
 
-    def __init__(self, name: str, backbone: Path) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        with torch.device("meta"):  # Skips a random start that the file would overwrite.
-            self.vit: Any = timm.create_model(name, dynamic_img_size=True)
-        self.vit.load_state_dict(load_file(backbone), assign=True)
-        self.vit.requires_grad_(False)
-        self.channels: int = self.vit.embed_dim
-        self._replace_linears(Adapter)
         for key, values in (("mean", IMAGENET_DEFAULT_MEAN), ("std", IMAGENET_DEFAULT_STD)):
             self.register_buffer(key, torch.tensor(values)[:, None, None], persistent=False)
 
     def forward(self, image: Tensor) -> Features:
         """`image`: (B, 3, 16g, 16g) RGB in [0, 1]."""
         pixels = (image - self.mean) / self.std
+        return (pixels, *self.taps(pixels))
+
+    def taps(self, pixels: Tensor) -> Sequence[Tensor]:
+        raise NotImplementedError
+
+    def freeze(self, grid: int) -> None:
+        """Readies it for inference at one grid."""
+
+    def economise(self, half: bool) -> None:
+        """Makes a short fine-tune cheaper."""
+
+    def go_gently(self) -> None:
+        """Says that it has been trained, so that any further training is a fine-tune."""
+
+
+class ResNetEncoder(Encoder):
+    """ResNet or Res2Net, trained whole. Without a `backbone` file its weights are random."""
+
+    def __init__(self, name: str, backbone: Path | None) -> None:
+        super().__init__()
+        self.resnet: Any = timm.create_model(name)
+        if backbone:
+            self.resnet.load_state_dict(load_file(backbone))
+        self.resnet.reset_classifier(0)
+        self.channels = tuple(level["num_chs"] for level in self.resnet.feature_info)
+
+    def taps(self, pixels: Tensor) -> Sequence[Tensor]:
+        stem, *levels = self.resnet.forward_intermediates(pixels, intermediates_only=True)
+        return self.resnet.maxpool(stem), *levels
+
+    def economise(self, half: bool) -> None:
+        for part in ("conv1", "bn1", "layer1", "layer2"):
+            getattr(self.resnet, part).requires_grad_(False)
+
+    def go_gently(self) -> None:
+        # A fine-tune's rate suits low-rank adapters, and would wreck full weights.
+        self.rate_factor = 0.05
+
+
+class VitEncoder(Encoder):
+    def __init__(self, name: str, backbone: Path) -> None:
+        super().__init__()
+        with torch.device("meta"):  # Skips a random start that the file would overwrite.
+            self.vit: Any = timm.create_model(name, dynamic_img_size=True)
+        self.vit.load_state_dict(load_file(backbone), assign=True)
+        self.vit.requires_grad_(False)
+        self.channels = (self.vit.embed_dim,) * 4
+        self._replace_linears(Adapter)
+
+    def taps(self, pixels: Tensor) -> Sequence[Tensor]:
         patches = resize(pixels, pixels.shape[-1] // 16 * PATCH)
-        taps = self.vit.forward_intermediates(
+        return self.vit.forward_intermediates(
             patches, indices=[2, 5, 8, 11], norm=True, intermediates_only=True
         )
-        return (pixels, *taps)
 
     def freeze(self, grid: int) -> None:
         """Folds the adapters in and fixes the grid: faster, and no longer trainable."""

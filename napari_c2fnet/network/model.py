@@ -2,32 +2,34 @@
 
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from napari_c2fnet.errors import ModelError
 from napari_c2fnet.files import replacing
-from napari_c2fnet.network.corrector import Corrector
-from napari_c2fnet.network.encoder import Encoder
-from napari_c2fnet.network.proposer import Proposer
-from napari_c2fnet.pretrained import Header, backbone_file
+from napari_c2fnet.network.corrector import Corrector, ResNetCorrector
+from napari_c2fnet.network.encoder import Encoder, ResNetEncoder, VitEncoder
+from napari_c2fnet.network.proposer import Proposer, VitProposer
+from napari_c2fnet.pretrained import Architecture, Header, backbone_file
 
 
 class Network(nn.Module):
-    """A pretrained backbone under adapters and heads that are random until loaded or trained."""
+    """A pretrained backbone under heads that are random until loaded or trained."""
 
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, *, pretrained: bool = True) -> None:
+        """Unless `pretrained`, a backbone that is trained whole starts at random too."""
         super().__init__()
         self.header = header
-        name = header.architecture.backbone
-        backbone = backbone_file(name)
-        try:
-            self.encoder = Encoder(name, backbone)
-        except (SafetensorError, RuntimeError) as error:
-            raise ModelError(f"{backbone}: not the weights of {name}; fetch it again") from error
-        self.proposer = Proposer(self.encoder.channels)
-        self.corrector = Corrector(self.encoder.channels)
+        self.encoder = _encoder(header.architecture, pretrained)
+        channels, ablation = self.encoder.channels, header.architecture.ablation
+        self.proposer: Proposer
+        self.corrector: Corrector
+        if header.architecture.whole:
+            self.proposer, self.corrector = Proposer(channels, ablation), ResNetCorrector(channels)
+        else:
+            self.proposer, self.corrector = VitProposer(channels[0], ablation), Corrector(channels)
         self._frozen = {key for key, p in self.named_parameters() if not p.requires_grad}
 
     def learned(self) -> dict[str, Tensor]:
@@ -35,8 +37,10 @@ class Network(nn.Module):
         return {key: x for key, x in self.state_dict().items() if key not in self._frozen}
 
     def save(self, path: Path) -> None:
+        # The variances in a ResNet's batch norms span more than float16 holds.
+        kind = torch.float32 if self.header.architecture.whole else torch.float16
         tensors = {
-            key: (x.half() if x.is_floating_point() else x).contiguous().cpu()
+            key: (x.to(kind) if x.is_floating_point() else x).contiguous().cpu()
             for key, x in self.learned().items()
         }
         with replacing(path) as partial:
@@ -44,7 +48,7 @@ class Network(nn.Module):
 
     @classmethod
     def load(cls, path: Path) -> "Network":
-        network = cls(Header.read(path))
+        network = cls(Header.read(path), pretrained=False)
         tensors = load_file(path)
         expected = {key: x.shape for key, x in network.learned().items()}
         if {key: x.shape for key, x in tensors.items()} != expected:
@@ -52,4 +56,16 @@ class Network(nn.Module):
         if not all(x.isfinite().all() for x in tensors.values()):
             raise ModelError(f"{path}: damaged (some weights are not numbers)")
         network.load_state_dict(tensors, strict=False)
+        network.encoder.go_gently()
         return network.eval()
+
+
+def _encoder(architecture: Architecture, pretrained: bool) -> Encoder:
+    name = architecture.backbone
+    if architecture.whole and not pretrained:
+        return ResNetEncoder(name, None)
+    backbone = backbone_file(name)
+    try:
+        return ResNetEncoder(name, backbone) if architecture.whole else VitEncoder(name, backbone)
+    except (SafetensorError, RuntimeError) as error:
+        raise ModelError(f"{backbone}: not the weights of {name}; fetch it again") from error

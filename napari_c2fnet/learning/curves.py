@@ -1,0 +1,58 @@
+"""How a run is going: its validation score, and its history as a table and a picture."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+
+from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.files import replacing
+from napari_c2fnet.learning.examples import UNCHANGED, Example, augment
+from napari_c2fnet.network.model import Network
+from napari_c2fnet.progress import Progress, quietly
+
+GRID = 24
+"""For a model that has no grid of its own."""
+
+
+class Point(NamedTuple):
+    step: int
+    images: int
+    seconds: float
+    loss: float
+    """The mean since the point before."""
+    dice: float | None
+    """On the validation images, if there are any."""
+
+
+@torch.no_grad()
+def validate(network: Network, examples: Sequence[Example], progress: Progress = quietly) -> float:
+    """The mean Dice of one plain pass, at the network's own resolution."""
+    network.eval()
+    grid, device = network.header.architecture.grid or GRID, next(network.parameters()).device
+    scores = []
+    for index in range(len(examples)):
+        progress("Validating", index, len(examples))
+        sample = augment(examples[index], grid, UNCHANGED, np.random.default_rng(0))
+        logits = network.proposer(network.encoder(sample.image[None].to(device)))[1]
+        scores.append(dice((logits[0, 0] > 0).cpu().numpy(), sample.truth[0].numpy() > 0.5))
+    return float(np.mean(scores))
+
+
+def write_curves(history: Sequence[Point], folder: Path) -> None:
+    with replacing(folder / "history.csv") as partial, partial.open("w", newline="") as file:
+        csv.writer(file).writerows([Point._fields, *history])
+    figure = Figure(figsize=(9, 3.5), layout="constrained")
+    curves = {"Training loss": [p.loss for p in history]}
+    if history[-1].dice is not None:
+        curves["Validation Dice"] = [p.dice or 0.0 for p in history]
+    for position, (title, values) in enumerate(curves.items(), 1):
+        axes = figure.add_subplot(1, len(curves), position, title=title, xlabel="step")
+        axes.plot([p.step for p in history], values, marker=".")
+        axes.grid(alpha=0.3)
+    with replacing(folder / "curves.png") as partial:
+        figure.savefig(partial)
