@@ -57,4 +57,5 @@ class Classes:
                     self.add(name)
 
     def _named(self) -> list[ObjectClass]:
-        return [ObjectClass(**fields) for fields in self._index.setting("classes", [])]
+        with self._index.parsing():
+            return [ObjectClass(**fields) for fields in self._index.setting("classes", [])]

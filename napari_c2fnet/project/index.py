@@ -83,7 +83,7 @@ class Index:
 
     def entries(self, where: str = "1", *values: object, order: str = "position") -> list[Entry]:
         rows = self.query(f"SELECT {ENTRY} FROM images WHERE {where} ORDER BY {order}", *values)
-        with self._parsing():
+        with self.parsing():
             return [Entry(*row[:-2], state=State(row[-2]), edited=bool(row[-1])) for row in rows]  # type: ignore[misc]
 
     def insert(self, entries: Iterable[Entry]) -> None:
@@ -111,7 +111,7 @@ class Index:
     def revisions(self, where: str = "1", *values: object) -> list[Revision]:
         """Oldest first, in the order of saving: clocks can be wrong."""
         sql = f"SELECT {REVISION} FROM revisions WHERE {where} ORDER BY position"
-        with self._parsing():
+        with self.parsing():
             return [
                 Revision.parse(key, name, state, time, json.loads(details))
                 for key, name, state, time, details in self.query(sql, *values)
@@ -151,7 +151,7 @@ class Index:
 
     def setting(self, key: str, default: Any = None) -> Any:
         rows = self.query("SELECT value FROM settings WHERE key = ?", key)
-        with self._parsing():
+        with self.parsing():
             return json.loads(rows[0][0]) if rows else default
 
     def set(self, key: str, value: object) -> None:
@@ -176,7 +176,7 @@ class Index:
         return DamageError(f"{self.path}: damaged ({cause}); run `c2fnet check`")
 
     @contextmanager
-    def _parsing(self) -> Iterator[None]:
+    def parsing(self) -> Iterator[None]:
         try:
             yield
         except (ValueError, TypeError, KeyError, AttributeError) as error:

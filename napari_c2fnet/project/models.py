@@ -72,7 +72,9 @@ class Models:
 
     def file(self, number: int | None = None) -> Path:
         """The weights of a version, or of the one in use, once they are known to be whole."""
-        version = self.version(self.current() if number is None else number)
+        if number is None and (number := self.current()) not in self.numbers():
+            raise DamageError(f"{self.record_path(number)}: missing; run `c2fnet check`")
+        version = self.version(number)
         if version.number == 0:
             return SHIPPED
         path = self.weights_path(version.number)
@@ -102,8 +104,9 @@ class Models:
 
     def ancestor(self, number: int) -> int:
         """The nearest model that a version comes from, and that still has its weights."""
-        parent = self.version(self.version(number).parent)
-        return self.ancestor(parent.number) if parent.lost else parent.number
+        if (parent := self.version(number).parent) not in self.numbers():
+            return 0
+        return self.ancestor(parent) if self.version(parent).lost else parent
 
     def add(self, weights: Path, version: Version) -> Version:
         """Keeps a copy of `weights` under the next number. It exists once its record does."""

@@ -5,7 +5,9 @@ import os
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -205,7 +207,7 @@ class Project:
         """Takes back the draft that was saved through this object, once it has been undone."""
         if key := self._own_drafts.get(name):
             self.index.forget(name, key)
-            self.store.discard(self._own_drafts.pop(name))
+            self._discard(self._own_drafts.pop(name))
 
     def work(self, revision: Revision) -> Any:
         return self.store.attributes(revision.key).get("work")
@@ -224,8 +226,11 @@ class Project:
             self.classes.include(revision.details.classes.values())
             # The row comes first, to refuse a key that is taken, but counts only from the commit.
             self.index.record(revision, position)
-            self.store.discard(revision.key)  # A copy that a killed merge left without a row.
-            self.store.write(revision.key, ids, attributes_of(entry, revision, position, work))
+            attributes = attributes_of(entry, revision, position, work)
+            # A merge that was killed may have left a copy without a row.
+            self.store.write(
+                revision.key, ids, attributes, partial(self.store.discard, revision.key)
+            )
 
     def _save(
         self, name: str, mask: np.ndarray, state: State, details: Details, work: object
@@ -245,15 +250,21 @@ class Project:
                     self.index.forget(name, superseded)
         except ProjectError:
             # Saving is tried again and again on a full disk, and must not fill it further.
-            if not self.index.revisions("key = ?", key):
-                self.store.discard(key)
+            if (self.store.path / key).exists():
+                self._discard(key)
             raise
         self._own_drafts.pop(name, None)
         if state is State.DRAFT and not details.restored_by:
             self._own_drafts[name] = key
         if superseded:
-            self.store.discard(superseded)
+            self._discard(superseded)
         return revision
+
+    def _discard(self, key: str) -> None:
+        """Deletes an array that has no row. Under the lock, as `check` may be giving it one."""
+        with suppress(ProjectError), self.index.transaction():
+            if not self.index.revisions("key = ?", key):
+                self.store.discard(key)
 
     def _superseded(self, name: str, details: Details) -> str | None:
         """The draft that a save carries on from. Any other is someone's work, and is kept."""

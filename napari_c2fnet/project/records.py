@@ -3,6 +3,7 @@
 import getpass
 import os
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -94,8 +95,19 @@ class Revision:
     ) -> "Revision":
         """From JSON, whose keys are always text."""
         classes = {int(number): name for number, name in details["classes"].items()}
-        parsed = {"classes": classes, "follows": tuple(details.get("follows", ()))}
+        parsed: dict[str, Any] = {"classes": classes, "follows": tuple(details.get("follows", ()))}
         return cls(key, name, State(state), time, Details(**details | parsed))
+
+    @property
+    def signature(self) -> str:
+        """Who and when, in local time."""
+        return f"{self.details.author}, {datetime.fromtimestamp(self.time):%Y-%m-%d %H:%M}"
+
+    @property
+    def story(self) -> str:
+        """One line for a list of revisions."""
+        restored = self.details.restored_by and f", restored by {self.details.restored_by}"
+        return f"{self.signature}: {self.state} ({self.details.origin}{restored})"
 
     @property
     def lineage(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import json
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -51,8 +51,17 @@ class MaskStore:
     def keys(self) -> list[str]:
         return sorted(path.name for path in self.path.glob("[!.@]*") if path.is_dir())
 
-    def write(self, key: str, mask: np.ndarray, attributes: dict[str, Any]) -> None:
-        """The array appears whole and on the disk, or not at all."""
+    def write(
+        self,
+        key: str,
+        mask: np.ndarray,
+        attributes: dict[str, Any],
+        make_way: Callable[[], object] = lambda: None,
+    ) -> None:
+        """The array appears whole and on the disk, or not at all.
+
+        `make_way` removes an array of the same key, at the last moment.
+        """
         self.sweep()
         staged = self._incoming / key
         attributes = json.loads(json.dumps(attributes))
@@ -68,6 +77,7 @@ class MaskStore:
             )
             for path in (staged / CHUNK, staged / METADATA, staged):
                 sync(path)
+            make_way()
             staged.rename(self.path / key)
             sync(self.path)
         finally:

@@ -1,0 +1,102 @@
+"""A project of many tiny images, without viewer or model: `python benchmarks/scale.py [COUNT…]`.
+
+Half of the images count as labelled, by rows in the index that have no arrays. The queue's scores
+are random. `--cpu` prints processor time, for a busy machine.
+"""
+
+import io
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from PIL import Image
+
+from napari_c2fnet import Project
+from napari_c2fnet.learning.queue import Queue
+from napari_c2fnet.learning.scores import Score, Scores
+from napari_c2fnet.project.records import Details, Revision, State
+from napari_c2fnet.project.revisions import disagreements
+from napari_c2fnet.session.session import Session
+
+
+def clock() -> float:
+    if "--cpu" in sys.argv:
+        return time.process_time() + sum(os.times()[2:4])
+    return time.perf_counter()
+
+
+def timed(work: Callable[[], object], repeats: int = 3) -> float:
+    """The median, in milliseconds."""
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        work()
+        times.append(1000 * (clock() - start))
+    return median(times)
+
+
+def write_images(folder: Path, count: int) -> None:
+    Image.new("RGB", (32, 24), "salmon").save(jpeg := io.BytesIO(), "jpeg")
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number}.jpg").write_bytes(jpeg.getvalue() + str(number).encode())
+
+
+def pretend_work(project: Project) -> None:
+    names, generator = [entry.name for entry in project.entries()], np.random.default_rng(0)
+    details = Details(author="synthetic")
+    with project.index.transaction():
+        for place, name in enumerate(names[: len(names) // 2], 1):
+            project.index.record(Revision(f"{place:025x}", name, State.ACCEPTED, 0, details), place)
+    for start in range(0, len(names), 1000):
+        batch = names[start : start + 1000]
+        summaries = generator.normal(size=(len(batch), 384))
+        summaries /= np.linalg.norm(summaries, axis=1, keepdims=True)
+        Scores(project).put(
+            [Score(n, 0, generator.random(), 0.1, s) for n, s in zip(batch, summaries, strict=True)]
+        )
+
+
+def measure(home: Path, count: int) -> dict[str, float]:
+    images, path = home / "images", home / "study.c2fnet"
+    write_images(images, count)
+    status = [sys.executable, "-m", "napari_c2fnet", "status", str(path)]
+    with Project.open(path, create=True) as project:
+        reports, start = [], clock()
+        times = {"add": timed(lambda: project.add(images, lambda *_: reports.append(clock())), 1)}
+        times["add, until the first image is ready"] = 1000 * (reports[0] - start)
+        times["add the same folder again"] = timed(lambda: project.add(images), 1)
+        pretend_work(project)
+        times["open"] = timed(lambda: Project.open(path).close())
+        times["count the states"] = timed(project.counts)
+        times["`c2fnet status`"] = timed(lambda: subprocess.check_output(status))
+        times["list the images"] = timed(project.entries, 1)
+        times["list the labels"] = timed(project.labels, 1)
+        times["list the disagreements"] = timed(lambda: disagreements(project), 1)
+        times["pick three from the queue"] = timed(lambda: Queue(project).picks(3))
+        session, turns = Session(project), []
+        session.resume()
+        for _ in range(min(count // 2 - 1, 20)):
+            session.plan()  # The viewer does this while the annotator looks at the image.
+            session.sheet.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
+            turns.append(timed(session.accept, 1))
+        session.close()
+    return times | {"accept, to the next image": median(turns)}
+
+
+if __name__ == "__main__":
+    counts = [int(word) for word in sys.argv[1:] if word != "--cpu"] or [10, 10_000, 100_000]
+    columns = []
+    for count in counts:
+        with TemporaryDirectory() as scratch:
+            columns.append(measure(Path(scratch), count))
+    print("| milliseconds |", " | ".join(f"{count:,} images" for count in counts), "|")
+    print("|---" * (len(counts) + 1) + "|")
+    for work in columns[0]:
+        print(f"| {work} |", " | ".join(f"{column[work]:,.1f}" for column in columns), "|")
