@@ -58,3 +58,20 @@ def score(path: ProjectPath, device: Device = None, scheduler: Scheduler = None)
     with progress_bar() as progress:
         result = score_images(path, device=device, scheduler=scheduler, progress=progress)
     finish(result.summary, result.problems)
+
+
+@app.command()
+def carry(
+    path: ProjectPath,
+    reach: Annotated[
+        int | None, typer.Option(min=1, help="The most frames on each side of a label; 15.")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Carry labels to neighbouring frames, as drafts."""
+    from napari_c2fnet import Project
+    from napari_c2fnet.learning.neighbours import REACH, carry_labels
+
+    with Project.open(path) as project, progress_bar() as progress:
+        result = carry_labels(project, reach=reach or REACH, device=device, progress=progress)
+    finish(result.summary, result.problems)

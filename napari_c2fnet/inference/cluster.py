@@ -12,7 +12,7 @@ from typing import Any
 
 import distributed
 from distributed.client import FutureCancelledError
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from napari_c2fnet.errors import C2FNetError, ModelError
 from napari_c2fnet.files import fingerprint
@@ -80,8 +80,8 @@ class Cluster:
     def do(self, work: Work[T, R], items: Sequence[T]) -> Outcomes[T, R]:
         """Dask gives a dead worker's tasks to the others."""
         size = min(len(items) // (TASKS * max(self._workers(), 1)) + 1, CHUNK)
-        chunks = (items[start : start + size] for start in range(0, len(items), size))
-        running: dict[distributed.Future, Sequence[T]] = {}
+        chunks = iter([items[start : start + size] for start in range(0, len(items), size)])
+        running: dict[distributed.Future[Any], Sequence[T]] = {}
         while True:
             for chunk in islice(chunks, max(TASKS * self._workers() - len(running), not running)):
                 task = _Task(self._order, work, chunk)
