@@ -32,7 +32,7 @@ class Sam:
         pixels = F.interpolate(pixels, (SIDE, SIDE), mode="bilinear", antialias=True)
         return self.model.get_image_embeddings((pixels - MEAN) / STD)
 
-    def look(self, image: np.ndarray) -> "SamView":
+    def look(self, image: np.ndarray) -> SamView:
         """Embeddings take seconds and never change, so they are kept on disk, 16 MB an image."""
         folder = user_cache_path("napari-c2fnet-benchmarks", ensure_exists=True)
         path = folder / f"{hashlib.sha256(image.tobytes()).hexdigest()}.safetensors"

@@ -1,6 +1,11 @@
 from .errors import C2FNetError as C2FNetError
+from .exchange.exporting import export_labels as export_labels
+from .exchange.importing import import_labels as import_labels
+from .exchange.masks import read_mask as read_mask
 from .inference.segmenter import Segmenter as Segmenter
 from .inference.view import View as View
+from .learning.jobs import finetune as finetune
+from .learning.queue import Queue as Queue
 from .marks import Box as Box
 from .marks import Click as Click
 from .marks import Scribble as Scribble
@@ -8,3 +13,4 @@ from .project.images import read_image as read_image
 from .project.project import Project as Project
 from .project.records import Details as Details
 from .project.records import State as State
+from .project.scan import FrameChoice as FrameChoice

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from napari_c2fnet import Segmenter
+from napari_c2fnet.files import bundled
 
 settings.register_profile(
     "seeded",
@@ -49,3 +51,19 @@ def c2fnet():
         return result
 
     return run
+
+
+@pytest.fixture
+def samples(tmp_path):
+    """A copy of the sample images, with their true masks in `../truth`."""
+    shutil.copytree(bundled("sample_data") / "masks", tmp_path / "truth")
+    return shutil.copytree(bundled("sample_data") / "images", tmp_path / "images")
+
+
+@pytest.fixture
+def window(qapp):
+    from window import Window
+
+    window = Window()
+    yield window
+    window.close()

@@ -17,9 +17,8 @@ def samples_project() -> Path:
 
 
 def project_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    from napari_c2fnet.project.project import is_project
-
-    return read_project if isinstance(path, str) and is_project(Path(path)) else None
+    """napari asks this of every folder that it opens, so it imports nothing."""
+    return read_project if isinstance(path, str) and Path(path, "labels.zarr").is_dir() else None
 
 
 def read_project(path: str | Path) -> list[LayerData]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from napari.utils.notifications import show_error
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
 from napari_c2fnet._qt.layers import Layers
@@ -137,9 +138,11 @@ class Desk(QObject):
         return str(error or "")
 
     def close(self) -> None:
-        self.flush()
+        """Saves on this thread, because at the program's end the other takes no more work."""
         self._closed = True
         self._worker.shutdown()
+        if sheet := self.sheet:
+            sheet.paint(*self.layers.brushwork())
         with suppress(RuntimeError):  # Qt may have gone first, as the program ends.
             self._autosave.stop()
         mask = self.layers.mask
@@ -150,8 +153,11 @@ class Desk(QObject):
         mask.editable = True
         self.mouse.release()
         if self.session:
-            with suppress(C2FNetError):  # `flush` has said so.
+            try:
+                self.session.save(sheet)
                 self.session.close()
+            except C2FNetError as error:
+                show_error(f"The last edits were not saved. {error}")
 
     def _current(self) -> Sheet | None:
         return self.session.sheet if self.session else self.loose

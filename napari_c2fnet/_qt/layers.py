@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Vectors
+from napari.layers.labels._labels_key_bindings import reset_polygon
 from napari.utils.color import transform_color
 from napari.utils.colormaps import DirectLabelColormap
 
@@ -80,9 +81,10 @@ class Layers:
     def show(self, picture: Picture, classes: list[ObjectClass]) -> None:
         before, self.picture, self.classes = self.picture, picture, classes
         another = before is None or before.sheet is not picture.sheet
-        if another and self.host is None:
-            self.image.data = picture.sheet.image
-        self._recolour(picture)
+        if another:
+            reset_polygon(self.mask)  # Half a polygon would be finished on the wrong image.
+            if self.host is None:
+                self.image.data = picture.sheet.image
         if another or picture.objects.dtype != self.mask.data.dtype:
             self.mask.data = picture.objects.copy()
         elif before and before.step is not picture.step:
@@ -91,11 +93,9 @@ class Layers:
         self.known = picture.objects.copy()
         if another or (before and before.selected != picture.selected):
             self.mask.selected_label = picture.selected
+        self._recolour(picture)  # It announces the selected label anew, so that is set first.
         self._draw_lines()
         if another:
-            if (mode := self.mask.mode) != "pan_zoom":  # Drops a half-drawn polygon.
-                self.mask.mode = "pan_zoom"
-                self.mask.mode = mode
             self.restore()
             if self.host is None:
                 self.viewer.fit_to_view(layers=[self.image], margin=0.02)

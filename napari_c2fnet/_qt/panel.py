@@ -7,16 +7,12 @@ from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QFrame, QMessageBox, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_c2fnet._qt.coach import Coach
-from napari_c2fnet._qt.desk import Answer
 from napari_c2fnet._qt.editing import Editing
 from napari_c2fnet._qt.image_list import ImageList
+from napari_c2fnet._qt.messages import Messages
 from napari_c2fnet._qt.tasks import TaskList
 from napari_c2fnet._qt.transfers import Exporting, Opening
-from napari_c2fnet._qt.widgets import label, plain_tooltip
 from napari_c2fnet._qt.workspace import Workspace
-
-MESSAGE_LINES = 2
-"""The rest of a long list of problems is in the message's tooltip."""
 
 
 class Panel(QWidget):
@@ -26,33 +22,18 @@ class Panel(QWidget):
         self.workspace = workspace = Workspace(getattr(viewer, "__wrapped__", viewer))
         self.opening, self.editing = Opening(workspace), Editing(workspace)
         self.images, self.coach = ImageList(workspace), Coach(workspace)
-        self.exporting, self.message = Exporting(workspace), label(wrap=True)
-        self._passing = False
+        self.exporting, self.messages = Exporting(workspace), Messages(workspace)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 4, 6, 4)
         layout.setSpacing(5)
         for part in (self.opening, _rule(), self.editing, _rule(), self.images, _rule()):
             layout.addWidget(part, int(part is self.images))
-        for part in (self.coach, self.exporting, TaskList(workspace.tasks), self.message):
+        for part in (self.coach, self.exporting, TaskList(workspace.tasks), self.messages):
             layout.addWidget(part)
         self.setMinimumWidth(300)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self.say("Open a folder of images to begin.", False)
-        workspace.said.connect(self.say)
-        workspace.opened.connect(lambda: self.say("", False))
-        workspace.answered.connect(self._answered)
         self.destroyed.connect(lambda: workspace.close())
         atexit.register(workspace.close)
-
-    def say(self, text: str, failure: bool) -> None:
-        lines = text.splitlines()
-        if len(lines) > MESSAGE_LINES + 1:
-            lines[MESSAGE_LINES:] = [f"…and {len(lines) - MESSAGE_LINES:,} more (point here)"]
-        self.message.setText("\n".join(lines))
-        self.message.setToolTip(plain_tooltip("\n".join(text.splitlines()[:40])))
-        self.message.setStyleSheet("border-left: 3px solid #e5484d; padding: 2px" * failure)
-        self.message.setVisible(bool(text))
-        self._passing = not failure
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Show:
@@ -73,15 +54,6 @@ class Panel(QWidget):
                     event.ignore()
                     return True
         return False
-
-    def _answered(self, answer: Answer) -> None:
-        if answer.problem:
-            self.say(answer.problem, True)
-            self._passing = True
-        elif answer.kind == "accept" and len({entry.name for entry in answer.entries}) == 1:
-            self.say("Nothing is left to do. Export the labels, or open a skipped image.", False)
-        elif self._passing and answer.kind in ("accept", "move", "mark", "save"):
-            self.say("", False)
 
 
 def _rule() -> QFrame:

@@ -38,6 +38,7 @@ class Versions(QDialog):
             self.use,
             button("Save…", "Save the model in use as one file, for another project.", self._save),
             button("Load…", "Use a model from a file.", self._load),
+            button("Combine…", "Average with other sites' models; used if better.", self._combine),
             button(
                 "Start untrained",
                 "Begin without the shipped weights, for uses that their terms exclude.",
@@ -97,6 +98,10 @@ class Versions(QDialog):
             0
         ]:
             self.workspace.tasks.start("Saving", lambda _: self.project.models.save_as(Path(name)))
+
+    def _combine(self) -> None:
+        if names := QFileDialog.getOpenFileNames(self, "Combine with", "", FILES)[0]:
+            self._change(lambda progress: jobs.combine(self.project.path, names, progress=progress))
 
     def _load(self) -> None:
         if name := QFileDialog.getOpenFileName(self, "Load a model", "", FILES)[0]:

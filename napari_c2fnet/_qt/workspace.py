@@ -7,7 +7,7 @@ from typing import Any
 from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
 
-from napari_c2fnet._qt.desk import Desk
+from napari_c2fnet._qt.desk import Answer, Desk
 from napari_c2fnet._qt.keys import bind_keys
 from napari_c2fnet._qt.layers import Layers
 from napari_c2fnet._qt.tasks import Tasks, explain
@@ -46,7 +46,9 @@ class Workspace(QObject):
         self.said.emit(message, True)
 
     def report(self, summary: str, problems: list[str]) -> None:
-        self.said.emit("\n".join([summary, *problems]).strip(), bool(problems))
+        self.said.emit(summary.strip(), False)
+        if problems:
+            self.complain("\n".join(problems))
 
     def open(
         self, path: Path, project_path: Path | None = None, choice: FrameChoice | None = None
@@ -106,13 +108,11 @@ class Workspace(QObject):
             desk.run(session.refresh, "refresh")
 
     def load_model(self) -> None:
-        """Loads the project's model in use, or the shipped one, unless it is loaded already."""
-        project, loaded = self.project, self.model
+        """Loads the project's model in use, or the shipped one."""
+        project = self.project
 
         def load(progress: Progress) -> Model:
             version = project.models.current() if project else 0
-            if loaded and version == loaded.version == 0:
-                return loaded
             weights = project.models.file(version) if project else None
             return Model.load(weights, version, progress)
 
@@ -131,7 +131,7 @@ class Workspace(QObject):
                 desk.layers.remove()
         for thread in threads:
             thread.join(2)
-        project, self.project = self.project, None
+        project, self.project, self.model = self.project, None, None
         if project:
             project.close()
 
@@ -145,12 +145,18 @@ class Workspace(QObject):
     def _sit(self, desk: Desk) -> Desk:
         self.desk = desk
         bind_keys(desk)
-        desk.answered.connect(self.answered)
-        desk.answered.connect(lambda answer: answer.kind == "refresh" and self.listed.emit())
+        desk.answered.connect(self._answered)
         desk.accepted.connect(self.accepted)
         self.opened.emit()
         self.load_model()
         return desk
+
+    def _answered(self, answer: Answer) -> None:
+        self.answered.emit(answer)
+        if answer.kind == "refresh":
+            self.listed.emit()
+        elif answer.kind == "mark" and self.model is None and LOADING not in self.tasks.running:
+            self.load_model()  # It failed before; the user may have mended the cause since.
 
     def _use(self, model: Model) -> None:
         self.model = model

@@ -26,18 +26,24 @@ def annotate(
 @app.command()
 def add(
     path: ProjectPath,
-    images: Annotated[list[Path], typer.Argument(exists=True, help="Files or folders.")],
+    images: Annotated[list[Path], typer.Argument(exists=True, help="Folders, images or videos.")],
+    stride: Annotated[
+        int | None, typer.Option(min=1, help="Take one video frame in so many.")
+    ] = None,
+    keep_duplicates: Annotated[
+        bool, typer.Option("--keep-duplicates", help="Keep video frames that hardly differ.")
+    ] = False,
 ) -> None:
     """Add images to a project, creating it if need be."""
-    from napari_c2fnet import Project
+    from napari_c2fnet import FrameChoice, Project
 
+    choice = FrameChoice(stride or 1, keep_duplicates) if stride or keep_duplicates else None
     with Project.open(path, create=True) as project, progress_bar() as progress:
-        results = [project.add(source, progress) for source in images]
-    new, known = sum(r.new for r in results), sum(r.known for r in results)
-    problems = [problem for result in results for problem in result.problems]
-    if not (new or known or problems):
-        problems = [f"{source}: holds no images" for source in images]
-    finish(f"Added {new} images." + f" {known} files were there already." * bool(known), problems)
+        added = project.add(images, progress, choice)
+    found = added.new or added.known or added.problems
+    known = f"{added.known} files were there already." * bool(added.known)
+    summary = " ".join(filter(None, [f"Added {added.new} images.", known, added.note]))
+    finish(summary, added.problems if found else [f"{images[0]}: holds no images"])
 
 
 @app.command()

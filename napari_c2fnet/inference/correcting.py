@@ -87,7 +87,7 @@ def _settled(mask: np.ndarray, wanted: np.ndarray, marks: Sequence[Mark]) -> np.
 def _close_up(mask: np.ndarray, rough: np.ndarray, mark: Mark, visible: Box | None) -> Box | None:
     changed = mask ^ rough
     changed[pixels_of(mark, mask.shape)] = True  # type: ignore[arg-type]
-    seen = max((visible.shape if visible else mask.shape))
+    seen = max(visible.shape if visible else mask.shape)
     least = max(min(CLOSEST * max(mask.shape), seen), MIN_SIDE)
     window = Box.around(changed).grown(0.2, least, mask.shape, square=True)
     return window if window.area < 0.7 * mask.size else None

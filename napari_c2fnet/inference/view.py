@@ -11,7 +11,10 @@ from napari_c2fnet.inference.glance import enlarge
 from napari_c2fnet.inference.proposing import Proposal
 from napari_c2fnet.marks import Box, Mark, pixels_of
 
-CALIBRATION = ((0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0), (0.3, 0.6, 0.75, 0.85, 0.93, 0.96, 0.98))
+CALIBRATION = (
+    (0.0, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0),
+    (0.06, 0.44, 0.72, 0.77, 0.83, 0.91, 0.98, 0.99),
+)
 """Confidences, and the mean Dice at each. `benchmarks/calibration.py` fits and checks it."""
 
 

@@ -42,7 +42,9 @@ def corrections(
         yield (mask := correct(mask, marks))
 
 
-def clicks_needed(correct: Correct, mask: np.ndarray, truth: np.ndarray, goal: float) -> int:
-    """To reach an IoU of `goal`; `MAX_CLICKS` if it is never reached."""
+def finish(
+    correct: Correct, mask: np.ndarray, truth: np.ndarray, goal: float
+) -> tuple[int, np.ndarray]:
+    """The clicks that reach an IoU of `goal`, and the mask then. If they fail, it takes the brush."""
     masks = enumerate(corrections(correct, mask, truth))
-    return next((clicks for clicks, mask in masks if iou(mask, truth) >= goal), MAX_CLICKS)
+    return next((step for step in masks if iou(step[1], truth) >= goal), (MAX_CLICKS, truth))

@@ -1,5 +1,6 @@
 """Starting the heavy work, each job in a process of its own. Importing this needs no torch."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from napari_c2fnet.processes import run_apart
@@ -28,6 +29,18 @@ def finetune(
     target = "napari_c2fnet.learning.finetuning:finetune"
     options = {"path": project, "seconds": seconds, "longer": longer, "device": device}
     return Version(**run_apart(target, progress, gently=gently, **options))
+
+
+def combine(
+    project: str | Path,
+    files: Sequence[str | Path],
+    *,
+    device: str | None = None,
+    progress: Progress = quietly,
+) -> Version:
+    """Averages the model in use with other sites' models, and uses the result if it passes."""
+    target = "napari_c2fnet.learning.finetuning:combine"
+    return Version(**run_apart(target, progress, path=project, files=list(files), device=device))
 
 
 def score(project: Path, *, gently: bool = False, progress: Progress = quietly) -> int:

@@ -17,7 +17,7 @@ from napari_c2fnet.project.records import LABELLED, TO_DO, State
 ORDERS = ("queue", "files")
 COLD_LABELS = 6
 """Until there are this many labels, picks are the centres of as many clusters."""
-NEAR_DUPLICATE = 0.98
+NEAR_DUPLICATE = 0.97
 """Summaries at least this alike show the same scene."""
 DISPUTED = 0.5
 """A label whose Dice with the proposal is lower may be a mistake."""

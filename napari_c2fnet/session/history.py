@@ -56,6 +56,11 @@ class Step:
     def ids(self) -> list[int]:
         return [int(i) for i in np.unique(self.objects.values) if i]
 
+    def ids_array(self, highest: int) -> np.ndarray:
+        """The object ids, in a type that can hold `highest` too."""
+        ids = self.objects.array()
+        return ids.astype(np.result_type(ids, np.min_scalar_type(highest)), copy=False)
+
     def work(self) -> dict[str, Any]:
         """What is saved beside the mask, so that editing can carry on after a restart."""
         return {

@@ -25,7 +25,7 @@ class Picture:
 
     @classmethod
     def of(cls, sheet: Sheet) -> "Picture":
-        objects = sheet.step.objects.array()
+        objects = sheet.step.ids_array(sheet.selected)
         return cls(sheet, sheet.step, sheet.selected, objects, *outline(objects))
 
 

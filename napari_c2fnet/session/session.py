@@ -14,6 +14,7 @@ from napari_c2fnet.learning.queue import Pick, Queue
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import LABELLED, TO_DO, Details, State
+from napari_c2fnet.project.video import close_videos
 from napari_c2fnet.session.history import History, Step
 from napari_c2fnet.session.lookahead import Lookahead
 from napari_c2fnet.session.sheet import Sheet, Sight
@@ -64,6 +65,7 @@ class Session:
 
     def close(self) -> None:
         self._ahead.close()
+        close_videos()
         self.save()
 
     def use(self, model: Model) -> None:

@@ -84,8 +84,7 @@ class Sheet:
     def paint(self, where: tuple[np.ndarray, ...], ids: np.ndarray, *, ends: bool = True) -> None:
         """Sets pixels by hand. A stroke may come in parts, of which the last `ends` it."""
         if ids.size:
-            objects, brushed = self.step.objects.array(), self.step.brushed.array()
-            objects = objects.astype(np.result_type(objects, ids), copy=False)
+            objects, brushed = self.step.ids_array(ids.max()), self.step.brushed.array()
             objects[where], brushed[where] = ids, True
             marks = tuple(m for m in self.step.marks if _stands(*m, objects, brushed))
             step = Step(Runs.of(objects), Runs.of(brushed), marks, self.step.classes)
@@ -152,8 +151,7 @@ class Sheet:
     def _answers(
         view: View, before: Step, number: int, mark: Mark, visible: Box | None
     ) -> Iterator[Step]:
-        objects, fixed = before.objects.array(), before.brushed.array()
-        objects = objects.astype(np.result_type(objects, np.min_scalar_type(number)), copy=False)
+        objects, fixed = before.ids_array(number), before.brushed.array()
         mask, near = objects == number, NEAR * max(visible.shape if visible else objects.shape)
         standing = ((i, m) for i, m in before.marks if i != number or not _overrules(mark, m, near))
         marks = (*standing, (number, mark))

@@ -1,0 +1,26 @@
+"""The published data sets that the benchmarks run on. `--data` names the folder that holds them."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from napari_c2fnet import read_image
+from napari_c2fnet.exchange.masks import read_mask
+from napari_c2fnet.exchange.pairing import labelled_images
+
+TESTS = ("polyp/kvasir-test", "polyp/clinicdb-test", "polyp/colondb-part", "camouflage/camo-test")
+TRAINING = ("polyp/train", "camouflage/train")
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
+    return arguments
+
+
+def examples(folder: Path, every: int = 1) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Images with their true bool masks."""
+    for image, mask in labelled_images(folder)[::every]:
+        yield read_image(image), read_mask(mask) > 0

@@ -1,0 +1,147 @@
+"""Making a project's next model: by training on its labels, by averaging, or from nothing.
+
+These run in the worker process that `jobs` starts, and return a `Version` as a dict.
+"""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+
+from napari_c2fnet.errors import LabelError, ModelError
+from napari_c2fnet.inference.devices import choose_device
+from napari_c2fnet.learning.examples import Augmentation
+from napari_c2fnet.learning.holdout import split
+from napari_c2fnet.learning.training import Recipe, half_precision, train
+from napari_c2fnet.learning.trial import Label, Trial
+from napari_c2fnet.network.model import Network
+from napari_c2fnet.pretrained import Architecture, Header
+from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.models import Version
+from napari_c2fnet.project.project import Project
+
+MIN_LABELS = 4
+CPU_SECONDS, GPU_SECONDS, LONGER = 60, 15, 5
+JUDGING_SECONDS = {"cpu": 8, "gpu": 2}
+"""Kept free at the end, for compiling and judging the new model."""
+RECIPE = Recipe(
+    batch=2,
+    shapes=((24, 0), (24, 0), (24, 2)),
+    encoder_rate=6e-4,
+    proposer_rate=3e-4,
+    corrector_rate=2e-4,
+    corrector_weight=1,
+    warm_up=0.1,
+    fixed_norms=True,
+    augmentation=Augmentation(
+        around_object=0.1, close_up=0, stray=0.05, warp=0.7, quarter_turns=1, colour=0.7
+    ),
+)
+STEP = 0.65
+"""A model that was good already moves only this far towards what training made of it. That
+keeps the gain, and does less harm on other videos (Wortsman et al., 2022, "WiSE-FT")."""
+
+
+def finetune(
+    path: str, seconds: float | None, longer: bool, device: str | None, progress: Progress
+) -> dict[str, Any]:
+    began, device = psutil.Process().create_time(), choose_device(device)
+    on_cpu = device == "cpu"
+    seconds = seconds or (CPU_SECONDS if on_cpu else GPU_SECONDS) * (LONGER if longer else 1)
+
+    def report(task: str, *_: float) -> None:
+        progress(task, time.time() - began, seconds)
+
+    with Trial.begin(path, device, report) as trial:
+        labels = trial.gather(round(seconds * (0.7 if on_cpu else 10)))
+        if len(labels) < MIN_LABELS:
+            raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; there are {len(labels)}.")
+        attempts = trial.project.models.versions()
+        judged = {key for version in attempts if version.passed for key in version.held_out}
+        parts = split([label.facts for label in labels], trial.by_group(), judged, len(attempts))
+        if not parts.held_out:
+            raise LabelError("The model has learned from every label. Label a few more first.")
+        training, held_out = (
+            [labels[i] for i in part] for part in (parts.training, parts.held_out)
+        )
+        before = trial.marks(trial.current, held_out)
+        left = began + seconds - time.time() - JUDGING_SECONDS["cpu" if on_cpu else "gpu"]
+        recipe = replace(
+            RECIPE, seconds=max(left, seconds / 4), batch=2 if on_cpu else 16, seed=len(attempts)
+        )
+        network = _trained(trial.current.model, training, recipe, device, report)
+        return trial.end(network, before, held_out, parts.basis, training)
+
+
+def combine(path: str, files: list[str], device: str | None, progress: Progress) -> dict[str, Any]:
+    """Averages the model in use with others that were fine-tuned from the same start."""
+    with Trial.begin(path, choose_device(device), progress) as trial:
+        network = Network.load(trial.current.model)
+        for count, file in enumerate(files, 2):
+            other = Network.load(Path(file))
+            if other.header != network.header:
+                raise ModelError(f"{file}: did not start from the same model as this project's")
+            _move(network, other.learned(), 1 / count)
+        if not (held_out := [label for label in trial.gather(40) if not label.facts.learned]):
+            raise LabelError("Judging needs labels that the model has not learned from.")
+        return trial.end(network, trial.marks(trial.current, held_out), held_out, "all", [])
+
+
+def start_untrained(path: str, progress: Progress) -> None:
+    progress("Making an untrained model", 0, 0)
+    torch.manual_seed(0)  # Projects that start alike can combine their models.
+    network = Network(Header(Architecture()))
+    with Project.open(path) as project, tempfile.TemporaryDirectory() as scratch:
+        network.save(weights := Path(scratch, "untrained.safetensors"))
+        summary = "Untrained: it owes nothing to the shipped weights."
+        version = Version(parent=project.models.current(), summary=summary)
+        project.models.use(project.models.add(weights, version).number)
+
+
+def _trained(
+    weights: Path, labels: Sequence[Label], recipe: Recipe, device: str, progress: Progress
+) -> Network:
+    network = Network.load(weights)
+    start = {key: x.clone() for key, x in network.learned().items()}
+    newcomer = np.median([label.facts.agreement for label in labels]) < 0.5
+    if newcomer:  # Another target, or an untrained model: there is nothing to keep.
+        recipe = replace(recipe, proposer_rate=2e-3, corrector_rate=1e-3, shapes=((24, 0), (24, 2)))
+    recipe = replace(recipe, fixed_norms=bool(network.header.terms))
+    # What the model gets wrong comes up to four times as often; what it has learned, half as often.
+    odds = [(1 + 3 * (1 - x.facts.agreement)) / (1 + x.facts.learned) for x in labels]
+    if device == "cpu":
+        network.encoder.economise(half_precision(torch.device(device)))
+    began = time.monotonic()
+    try:
+        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for done, _ in train(network, [label.example for label in labels], recipe, odds):
+            progress("Learning", done, 1)
+    except (RuntimeError, MemoryError) as error:
+        if not _out_of_memory(error) or (recipe.batch == 1 and device == "cpu"):
+            raise
+    else:
+        _move(network.cpu(), start, 0 if newcomer else 1 - STEP)
+        return network
+    del network
+    seconds = max(recipe.seconds - (time.monotonic() - began), recipe.seconds / 2)
+    smaller = replace(recipe, batch=max(recipe.batch // 2, 1), seconds=seconds)
+    return _trained(weights, labels, smaller, device if recipe.batch > 1 else "cpu", progress)
+
+
+def _out_of_memory(error: Exception) -> bool:
+    # Only CUDA has an error of its own for it.
+    return isinstance(error, MemoryError) or any(
+        words in str(error) for words in ("out of memory", "allocate memory")
+    )
+
+
+def _move(network: Network, towards: dict[str, torch.Tensor], share: float) -> None:
+    for key, x in network.learned().items():
+        if x.is_floating_point():
+            x.lerp_(towards[key], share)

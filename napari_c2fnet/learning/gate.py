@@ -1,0 +1,77 @@
+"""Whether a new model may replace the one in use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.inference.view import View
+from napari_c2fnet.learning.annotator import corrections
+
+GOOD_ENOUGH = 0.93
+"""A label that began as a proposal says only that the proposal was about this good. Agreeing
+with it more closely is no merit, or the model that made it could never be beaten."""
+MIN_GAIN = 0.002
+CLICKS = 2
+CLICK_TOLERANCE = 0.02
+"""How much Dice after clicks may seem to fall by chance, on a handful of labels."""
+APART = {
+    "groups": "from other groups",
+    "scenes": "of other scenes",
+    "copies": "that are near copies of those it learned from",
+    "all": "",
+}
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How one model did on one label."""
+
+    proposed: float
+    clicked: float
+    """The mean Dice after a simulated annotator's clicks, from the proposal and from nothing."""
+
+    @classmethod
+    def of(cls, view: View, truth: np.ndarray, from_proposal: bool) -> "Marks":
+        def after_clicks(start: np.ndarray) -> float:
+            masks = corrections(lambda mask, marks: next(view.answers(mask, marks)), start, truth)
+            return max(dice(mask, truth) for mask in islice(masks, CLICKS + 1))
+
+        ceiling, proposal = GOOD_ENOUGH if from_proposal else 1, view.propose()
+        clicked = [min(after_clicks(start), ceiling) for start in (proposal, np.zeros_like(truth))]
+        return cls(min(dice(proposal, truth), ceiling), float(np.mean(clicked)))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    before: float
+    after: float
+    summary: str
+
+
+def judge(before: Sequence[Marks], after: Sequence[Marks], basis: str) -> Verdict:
+    """From the two models' marks on the same held-out labels."""
+    old, new = (np.array([(m.proposed, m.clicked) for m in marks]) for marks in (before, after))
+    gains = new - old
+    better, clicks_hold = gains[:, 0].mean() > MIN_GAIN, gains[:, 1].mean() > -CLICK_TOLERANCE
+    was, now = float(old[:, 0].mean()), float(new[:, 0].mean())
+    labels = f"{len(old)} held-out label{'s' * (len(old) > 1)} {APART[basis]}".strip()
+    figures = f"Dice {was:.3f} → {now:.3f} on {labels}"
+    if not better:
+        summary = f"Kept the old model: the new one was no better ({figures})."
+    elif not clicks_hold:
+        summary = f"Kept the old model: the new one followed clicks less well ({figures})."
+    else:
+        summary = f"The new model is in use: {figures}. {_sureness(gains[:, 0], basis)}"
+    return Verdict(bool(better and clicks_hold), was, now, summary)
+
+
+def _sureness(gains: np.ndarray, basis: str) -> str:
+    resampled = np.random.default_rng(0).choice(gains, (1000, len(gains))).mean(1)
+    share = (resampled > 0).mean()
+    if basis == "copies" or len(gains) < 4 or share < 0.8:
+        return "That is weak evidence."
+    return f"That is {'strong' if share >= 0.975 and len(gains) >= 8 else 'fair'} evidence."

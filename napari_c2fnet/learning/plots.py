@@ -1,0 +1,69 @@
+"""Pictures of how the model has come along."""
+
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from napari_c2fnet.learning.simulation import ARMS, Run
+from napari_c2fnet.project.project import Project
+
+GREEN, GREY = "#2fa56f", "#909090"
+
+
+def versions_plot(project: Project, ink: str = "black") -> bytes:
+    """A PNG at twice 620 × 230: each version's held-out Dice, and the clicks that it cost."""
+    figure = Figure((6.2, 2.3), dpi=200, layout="constrained")
+    scores, clicks = figure.subplots(1, 2)
+    versions = project.models.versions()
+    for version in versions:
+        if version.dice_before is not None and version.dice_after is not None:
+            colour, at = GREEN if version.passed else GREY, version.number
+            scores.plot([at, at], [version.dice_before, version.dice_after], color=colour)
+            scores.plot(at, version.dice_before, "_", color=colour, markersize=9)
+            scores.plot(at, version.dice_after, "o", color=colour)
+    spent = defaultdict(list)
+    for label in project.labels():
+        if label.details.model is not None:
+            spent[label.details.model].append(label.details.clicks)
+    clicks.bar(list(spent), [np.mean(counts) for counts in spent.values()], 0.5, color=GREEN)
+    for axes, title in (
+        (scores, "Held-out Dice, before – and after ●"),
+        (clicks, "Clicks per image"),
+    ):
+        axes.set_title(title, color=ink, fontsize=9)
+        axes.set_xlabel("model version", color=ink, fontsize=8)
+        axes.set_xlim(-0.6, max(versions[-1].number, 1) + 0.6)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.tick_params(colors=ink, labelsize=8)
+        axes.spines[:].set_color(GREY)
+        axes.spines[["top", "right"]].set_visible(False)
+    clicks.set_ylim(bottom=0)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", transparent=True)
+    return png.getvalue()
+
+
+def simulation_plot(runs: Sequence[Run], path: Path) -> None:
+    """Clicks and Dice against labels: each arm's mean over its seeds, and their range."""
+    figure = Figure((10, 3.8), dpi=110, layout="constrained")
+    clicks, scores = figure.subplots(1, 2)
+    for arm, title in ARMS.items():
+        if own := [run for run in runs if run.arm == arm]:
+            spent = np.array([np.cumsum([0, *run.clicks]) for run in own])
+            counts = np.arange(min(spent.shape[1], own[0].test_from + 1))
+            dice = np.array([[run.dice_at(count) for count in counts] for run in own])
+            for axes, curves in ((clicks, spent), (scores, dice)):
+                at = np.arange(curves.shape[1])
+                [line] = axes.plot(at, curves.mean(0), label=title)
+                axes.fill_between(
+                    at, curves.min(0), curves.max(0), color=line.get_color(), alpha=0.15, lw=0
+                )
+    clicks.set(xlabel="labels", ylabel="clicks so far", title="A simulated annotator's effort")
+    scores.set(xlabel="labels", ylabel="Dice", title="Proposals on images not yet labelled")
+    clicks.legend()
+    figure.savefig(path)

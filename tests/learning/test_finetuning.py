@@ -1,0 +1,138 @@
+import json
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+from napari_c2fnet import C2FNetError, Details, Project, Segmenter, finetune
+from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.exchange.importing import import_labels
+from napari_c2fnet.learning import finetuning, jobs
+from napari_c2fnet.network.model import Network
+from napari_c2fnet.pretrained import SHIPPED, Header
+from napari_c2fnet.progress import quietly
+
+
+@pytest.fixture
+def project(samples, tmp_path):
+    with Project.open(tmp_path / "study.c2fnet", create=True) as project:
+        project.add(samples)
+        yield project
+
+
+@pytest.fixture
+def labelled(project, tmp_path):
+    import_labels(project, tmp_path / "truth")
+    return project
+
+
+def for_steps(monkeypatch, steps):
+    """Trains in this process for a number of steps, so that a slow machine learns as much."""
+    monkeypatch.setattr(finetuning, "RECIPE", replace(finetuning.RECIPE, steps=steps))
+    return lambda project: finetuning.finetune(project.path, 1e6, False, "cpu", quietly)
+
+
+def test_a_new_target_is_learned_and_the_model_travels_as_one_file(project, monkeypatch, tmp_path):
+    target = np.zeros(project.entry("01-polyp.jpg").shape, bool)
+    target[:] = True
+    for entry in project.entries()[:10]:
+        project.accept(entry.name, target)
+    version = for_steps(monkeypatch, 12)(project)
+    assert version["passed"]
+    assert not set(version["learned_from"]) & set(version["held_out"])
+    project.models.save_as(tmp_path / "mine.safetensors")
+    with Project.open(tmp_path / "other.c2fnet", create=True) as other:
+        other.models.adopt(tmp_path / "mine.safetensors")
+        view = Segmenter(other.models.file()).look(project.image("12-polyp.jpg"))
+    assert dice(view.propose(), target) > 0.8
+    project.models.go_back()
+    assert project.models.file() == SHIPPED
+
+
+def test_empty_images_teach_it_to_propose_nothing(project, monkeypatch):
+    for entry in project.entries()[:10]:
+        project.accept(entry.name, np.zeros(entry.shape, bool))
+    assert for_steps(monkeypatch, 12)(project)["passed"]
+    assert not Segmenter(project.models.file()).look(project.image("12-polyp.jpg")).propose().any()
+
+
+def test_a_worse_model_from_another_site_is_kept_but_not_used(labelled, tmp_path):
+    spoiled = Network.load(SHIPPED)
+    spoiled.proposer.coarse.bias.data -= 40
+    spoiled.save(tmp_path / "spoiled.safetensors")
+    version = jobs.combine(labelled.path, [tmp_path / "spoiled.safetensors"])
+    assert not version.passed
+    assert version.dice_after < version.dice_before - 0.3
+    assert labelled.models.versions()[1:] == [version]
+    assert labelled.models.file() == SHIPPED
+
+
+def test_running_out_of_memory_tries_a_smaller_batch(labelled, monkeypatch):
+    batches, train = [], finetuning.train
+
+    def hungry(network, examples, recipe, odds):
+        batches.append(recipe.batch)
+        if recipe.batch > 1:
+            torch.empty(2**60, dtype=torch.uint8)
+        return train(network, examples, recipe, odds)
+
+    monkeypatch.setattr(finetuning, "train", hungry)
+    assert for_steps(monkeypatch, 1)(labelled)["number"] == 1
+    assert batches == [2, 1]
+
+
+def test_a_killed_worker_is_reported_and_changes_nothing(labelled):
+    def kill(task, done, total):
+        for child in psutil.Process().children():
+            if "finetuning" in " ".join(child.cmdline()):
+                child.kill()
+
+    with pytest.raises(C2FNetError, match="killed"):
+        finetune(labelled.path, progress=kill)
+    assert len(labelled.models.versions()) == 1
+
+
+def test_the_worker_dies_with_its_caller(labelled):
+    command = [sys.executable, "-m", "napari_c2fnet", "finetune", str(labelled.path)]
+    with subprocess.Popen(command) as caller:
+        while not (children := psutil.Process(caller.pid).children()):
+            assert caller.poll() is None
+            time.sleep(0.05)
+        caller.kill()
+    _, alive = psutil.wait_procs(children, timeout=20)
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    assert len(labelled.models.versions()) == 1
+
+
+def test_too_few_labels_get_a_message(project, c2fnet):
+    assert "needs 4 labels" in c2fnet("finetune", project.path, status=1).stderr
+
+
+def test_a_project_can_start_without_the_shipped_weights(project):
+    finetuning.start_untrained(project.path, quietly)
+    ours, shipped = (Network.load(path).learned() for path in (project.models.file(), SHIPPED))
+    assert Header.read(project.models.file()).terms == ""
+    assert not any(torch.equal(x, shipped[key]) for key, x in ours.items() if x.ndim > 1)
+
+
+def test_only_corrections_make_a_finetune_due(project):
+    for count, entry in enumerate(project.entries()):
+        assert jobs.due(project) == (count > jobs.CORRECTIONS + 1)
+        project.accept(entry.name, np.ones(entry.shape, bool), Details(unchanged=count < 2))
+
+
+def test_a_simulation_counts_clicks_and_plots_them(samples, tmp_path, c2fnet):
+    (tmp_path / "truth").rename(tmp_path / "masks")
+    out = tmp_path.parent / f"{tmp_path.name}-simulation"
+    c2fnet("simulate", tmp_path, "--out", out, "--seeds", 1, "--arms", "off,queue", "--goal", 0.82)
+    off, queue = json.loads((out / "runs.json").read_text())
+    assert len(off["clicks"]) == 12
+    assert sorted(off["clicks"]) == sorted(queue["clicks"])
+    assert 0 < sum(off["clicks"]) < 60
+    assert off["dice"][0][1] > 0.8
+    assert (out / "simulation.png").read_bytes().startswith(b"\x89PNG")

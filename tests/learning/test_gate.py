@@ -1,0 +1,73 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_c2fnet import read_image
+from napari_c2fnet.files import bundled
+from napari_c2fnet.learning.gate import GOOD_ENOUGH, Marks, judge
+from napari_c2fnet.learning.holdout import Candidate, split
+
+SCENES = np.eye(40, dtype=np.float32)
+
+
+def candidates(rows):
+    return [
+        Candidate(str(i), group, SCENES[scene], agreement, learned)
+        for i, (group, scene, agreement, learned) in enumerate(rows)
+    ]
+
+
+rows = st.tuples(
+    st.sampled_from(["", *"abcdef"]), st.integers(0, 39), st.floats(0, 1), st.booleans()
+)
+
+
+@given(st.lists(rows, min_size=4, max_size=30), st.booleans(), st.integers(0, 5))
+def test_nothing_that_is_held_out_has_a_neighbour_in_training(rows, by_group, seed):
+    parts = split(candidates(rows), by_group, seed=seed)
+    held, trained = ([rows[i] for i in part] for part in (parts.held_out, parts.training))
+    assert trained
+    assert not set(parts.held_out) & set(parts.training)
+    assert not any(learned for *_, learned in held)
+    assert bool(held) == (not all(learned for *_, learned in rows))
+    if parts.basis != "copies":
+        assert not {row[1] for row in held} & {row[1] for row in trained}
+    if parts.basis == "groups":
+        assert {row[0] for row in held} & {row[0] for row in trained} <= {""}
+
+
+def test_whole_videos_are_held_out_when_the_model_is_for_other_videos():
+    labels = candidates([("abcd"[i % 4], i, 0.9, False) for i in range(20)])
+    parts = split(labels, by_group=True)
+    assert parts.basis == "groups"
+    assert len(parts.held_out) == 5
+    assert len({labels[i].group for i in parts.held_out}) == 1
+
+
+def test_one_scene_is_split_all_the_same_and_the_verdict_says_so():
+    parts = split(candidates([("a", 0, 0.9, False)] * 8), by_group=True)
+    assert (parts.basis, len(parts.held_out)) == ("copies", 4)
+    verdict = judge([Marks(0.5, 0.9)] * 10, [Marks(0.9, 0.9)] * 10, parts.basis)
+    assert "near copies" in verdict.summary
+    assert "weak evidence" in verdict.summary
+
+
+def test_labels_that_judged_the_last_model_are_learned_from_next():
+    labels = candidates([("", i, i / 20, False) for i in range(20)])
+    first = split(labels, by_group=False)
+    second = split(labels, False, judged_before={labels[i].key for i in first.held_out})
+    assert set(first.held_out) <= set(second.training)
+
+
+def test_a_model_passes_only_if_it_proposes_better_and_follows_clicks_as_well():
+    old = [Marks(0.8, 0.9)] * 8
+    assert judge(old, [Marks(0.85, 0.9)] * 8, "groups").passed
+    assert not judge(old, old, "groups").passed
+    assert not judge(old, [Marks(0.75, 0.95)] * 8, "groups").passed
+    assert not judge(old, [Marks(0.85, 0.8)] * 8, "groups").passed
+
+
+def test_a_model_gets_no_credit_for_matching_its_own_accepted_proposal(segmenter):
+    view = segmenter.look(read_image(bundled("sample_data") / "images/01-polyp.jpg"))
+    assert Marks.of(view, view.propose(), from_proposal=True).proposed == GOOD_ENOUGH
+    assert Marks.of(view, view.propose(), from_proposal=False).proposed == 1

@@ -1,0 +1,78 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from napari_c2fnet import Project, Queue
+from napari_c2fnet.cli import main
+from napari_c2fnet.learning.queue import COLD_LABELS, rank
+from napari_c2fnet.learning.scores import Score
+from napari_c2fnet.learning.scoring import score_project
+
+
+def scored(name, direction, confidence, jitter=0.0):
+    summary = np.eye(32)[direction] + jitter * np.random.default_rng(len(name)).normal(size=32)
+    return Score(name, 0, confidence, 0.1, summary / np.linalg.norm(summary))
+
+
+def test_a_cold_start_takes_one_image_from_each_cluster():
+    pool = [
+        scored(f"{k}" + "x" * i, k, 0.9, 0.01) for k in range(COLD_LABELS) for i in range(5 + k)
+    ]
+    picks = list(rank(pool, []))[:COLD_LABELS]
+    assert [pick.name[0] for pick in picks] == list("543210")
+    assert picks[0].reason == "typical of 10 images"
+
+
+def test_doubt_comes_first_and_near_copies_last():
+    known = [scored(f"label {k}", k, 0.9) for k in range(COLD_LABELS)]
+    pool = [
+        scored("copy of a label", 0, 0.0),
+        scored("sure", 10, 0.95),
+        scored("unsure", 11, 0.2),
+        scored("copy of unsure", 11, 0.3),
+    ]
+    picks = list(rank(pool, known))
+    assert [pick.name for pick in picks[:2]] == ["unsure", "sure"]
+    assert [pick.reason for pick in picks[::3]] == [
+        "the model is unsure",
+        "only near copies are left",
+    ]
+
+
+@pytest.fixture
+def project(samples, tmp_path):
+    with Project.open(tmp_path / "study.c2fnet", create=True) as project:
+        project.add(samples)
+        yield project
+
+
+def test_the_command_lists_each_unlabelled_image_once_with_a_reason(project, capsys):
+    project.accept("01-polyp.jpg", np.zeros(project.entry("01-polyp.jpg").shape, bool))
+    project.skip("02-polyp.jpg")
+    with pytest.raises(SystemExit, match="0"):
+        main(["next", str(project.path), "-n", "20"])
+    names, reasons = zip(
+        *(line.split("\t") for line in capsys.readouterr().out.splitlines()), strict=True
+    )
+    assert sorted(names) == [entry.name for entry in project.entries()[2:]]
+    assert "next in file order" not in reasons
+    assert Queue(project).suspects() == ["01-polyp.jpg"]
+    assert score_project(project.path) == 0
+
+
+@pytest.mark.parametrize("fault", ["deleted", "damaged", "file order"])
+def test_without_scores_the_order_is_that_of_the_files(project, fault):
+    queue = Queue(project)
+    queue.scores.put([scored("12-polyp.jpg", 0, 0.1)])
+    assert queue.picks(1)[0].name == "12-polyp.jpg"
+    if fault == "deleted":
+        shutil.rmtree(project.path / "cache")
+    elif fault == "damaged":
+        queue.scores.path.write_bytes(b"x" * 5000)
+    else:
+        queue.set_order("files")
+    assert [p.name for p in queue.picks(2, after="11-flatfish.jpg")] == [
+        "12-polyp.jpg",
+        "01-polyp.jpg",
+    ]

@@ -1,0 +1,252 @@
+"""The whole loop, and what can go wrong around it, in a real window."""
+
+import numpy as np
+import psutil
+import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QAbstractButton, QComboBox, QLineEdit
+from window import LEFT
+
+from napari_c2fnet import Project, read_image
+from napari_c2fnet._qt.review import Review
+from napari_c2fnet._qt.tasks import TaskRow
+from napari_c2fnet._qt.versions import Versions
+from napari_c2fnet.exchange.masks import read_mask
+from napari_c2fnet.learning import finetuning, jobs
+from napari_c2fnet.learning.scoring import score_project
+from napari_c2fnet.pretrained import SHIPPED
+
+
+def finished(window, title):
+    window.wait(lambda: title not in window.workspace.tasks.running)
+    window.settle()
+
+
+def listed(window):
+    rows = window.panel.images.rows
+    return {rows.index(i, 0).data(): rows.index(i, 1).data() for i in range(rows.rowCount())}
+
+
+def workers():
+    children = psutil.Process().children(recursive=True)
+    return [c for c in children if "finetuning" in str(c.as_dict(["cmdline"])["cmdline"])]
+
+
+def test_annotate_finetune_restart_and_export(window, samples, tmp_path, monkeypatch):
+    finetune = jobs.finetune
+    monkeypatch.setattr(jobs, "finetune", lambda *a, **k: finetune(*a, **k, seconds=10))
+    seen = {}
+    window.open(samples)
+    for turn in range(6):
+        if turn % 2:
+            window.click(300, 150)
+        seen[window.name] = window.mask & (turn != 4)
+        window.press("N" if turn == 4 else "A")
+    QTest.mouseClick(window.panel.coach.tune, LEFT)
+    window.click(100, 100)
+    name, unfinished = window.name, window.mask
+    assert unfinished[100, 100]
+    finished(window, "Fine-tuning")
+    assert window.panel.coach.outcome.text() == window.workspace.project.models.version(1).summary
+    window.close()
+
+    window.start()
+    window.open(samples)
+    assert window.name == name
+    np.testing.assert_array_equal(window.mask, unfinished)
+    assert window.panel.images.count.text() == "6 of 12 labelled"
+    window.panel.exporting.write(tmp_path / "out", format="png")
+    finished(window, "Exporting")
+    exported = {path.stem: read_mask(path) > 0 for path in (tmp_path / "out/masks").iterdir()}
+    assert exported.keys() == {name.removesuffix(".jpg") for name in seen}
+    for name, mask in seen.items():
+        np.testing.assert_array_equal(exported[name.removesuffix(".jpg")], mask)
+
+
+def test_the_list_shows_filters_and_opens_images(window, samples):
+    window.open(samples)
+    finished(window, "Listing")
+    names = []
+    for key in "ANS":
+        names.append(window.name)
+        window.press(key)
+    assert [listed(window)[name] for name in names] == ["accepted", "empty", "skipped"]
+    images = window.panel.images
+    QTest.keyClicks(images.filter, "Sk")
+    finished(window, "Listing")
+    assert listed(window) == {names[2]: "skipped"}
+    at = images.table.visualRect(images.rows.index(0, 0)).center()
+    QTest.mouseClick(images.table.viewport(), LEFT, pos=at)
+    window.settle()
+    assert window.name == names[2]
+    np.testing.assert_array_equal(window.desk.layers.image.data, read_image(samples / names[2]))
+
+
+def test_imported_masks_appear_at_once(window, samples):
+    window.open(samples)
+    window.panel.opening.import_labels(samples.parent / "truth")
+    finished(window, "Importing")
+    finished(window, "Listing")
+    truth = read_mask(samples.parent / "truth" / window.name.replace(".jpg", ".png"))
+    np.testing.assert_array_equal(window.mask, truth > 0)
+    assert window.panel.images.count.text() == "12 of 12 labelled"
+
+
+def test_a_deleted_renamed_or_hidden_layer_loses_nothing(window, samples):
+    window.open(samples)
+    name = window.name
+    window.layer.name = "mine"
+    window.click(300, 150)
+    mask = window.mask
+    window.viewer.layers.clear()
+    QTest.mouseClick(window.panel.editing.buttons["A"], LEFT)
+    window.settle()
+    assert (window.name, window.workspace.project.labels()) == (name, [])
+    assert window.layer in window.viewer.layers
+    window.layer.visible = False
+    window.press("A")
+    assert window.layer.visible
+    np.testing.assert_array_equal(window.workspace.project.mask(name), mask)
+
+
+def test_closing_the_panel_saves_and_reopening_resumes(window, samples):
+    window.open(samples)
+    window.press("A")
+    window.press("2")
+    window.drag((60, 200), (60, 260), settle=False)
+    name, mask = window.name, window.mask
+    window.viewer.window.remove_dock_widget(window.panel)
+    assert not window.viewer.layers
+    window.open_panel()
+    window.open(samples)
+    assert window.name == name
+    np.testing.assert_array_equal(window.mask, mask)
+
+
+def test_an_edit_that_cannot_be_saved_stays_on_screen_until_it_can(window, samples):
+    window.open(samples)
+    project, name = window.workspace.project, window.name
+    (project.path / "incoming").touch()  # A file where the store needs a folder.
+    window.click(300, 150)
+    mask = window.mask
+    for key in "AS":
+        window.press(key)
+        assert window.name == name
+        assert "cannot be written" in window.message
+    (project.path / "incoming").unlink()
+    window.wait(lambda: project.mask(name) is not None)
+    np.testing.assert_array_equal(project.mask(name), mask)
+
+
+def test_without_the_encoder_the_brush_works_and_a_message_says_what_to_do(
+    window, samples, monkeypatch
+):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(samples / "no-cache"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    window.workspace.open(samples)
+    window.wait(lambda: "save it here as" in window.message and window.desk.sheet)
+    window.settle()
+    name = window.name
+    window.press("A")
+    assert window.workspace.project.labels() == []
+    window.press("2")
+    window.drag((60, 200), (60, 260))
+    window.press("A")
+    assert window.workspace.project.mask(name)[60, 230]
+
+
+@pytest.mark.parametrize("how", ["cancel", "close"])
+def test_a_stopped_finetune_leaves_the_old_model_and_no_process(window, samples, how):
+    window.open(samples)
+    path = window.workspace.project.path
+    for _ in range(finetuning.MIN_LABELS):
+        window.press("A")
+    QTest.mouseClick(window.panel.coach.tune, LEFT)
+    window.wait(workers)
+    if how == "cancel":
+        window.pause(0.1)
+        [row] = [row for row in window.panel.findChildren(TaskRow) if row.isVisible()]
+        QTest.mouseClick(row.cancel, LEFT)
+        finished(window, "Fine-tuning")
+        assert window.panel.coach.tune.isEnabled()
+        assert not workers()
+    window.close()
+    assert not workers()
+    with Project.open(path) as project:
+        assert project.models.file() == SHIPPED
+
+
+def test_the_review_grid_accepts_the_framed_proposals_only(window, samples):
+    window.open(samples)
+    project = window.workspace.project
+    score_project(project.path)
+    review = Review(window.workspace, window.panel)
+    review.show()
+    window.wait(lambda: review.cards)
+    rejected, *cards = review.cards
+    QTest.mouseClick(review.tiles[0], LEFT)
+    QTest.mouseClick(review.take, LEFT)
+    window.settle()
+    assert {label.name for label in project.labels()} == {card.name for card in cards}
+    assert project.mask(rejected.name) is None
+    np.testing.assert_array_equal(project.mask(cards[0].name), cards[0].mask.array())
+
+
+def test_one_click_goes_back_to_the_earlier_model(window, samples):
+    window.open(samples)
+    window.workspace.project.models.adopt(SHIPPED)
+    window.workspace.load_model()
+    window.wait(lambda: window.workspace.model.version == 1)
+    versions = Versions(window.workspace, window.panel)
+    versions.show()
+    window.wait(versions.list.count)
+    QTest.mouseClick(versions.back, LEFT)
+    window.wait(lambda: window.workspace.model.version == 0)
+    window.settle()
+    window.press("A")
+    assert window.desk.sheet.sight.version == 0
+
+
+def test_classes_are_set_by_key_for_the_selected_object(window, samples):
+    window.open(samples)
+    project, name = window.workspace.project, window.name
+    project.classes.add("neoplastic")
+    project.classes.add("hyperplastic")
+    window.press("O")
+    window.click(300, 150)
+    window.press("K")
+    ids = window.layer.data.copy()
+    window.press("A")
+    assert ids[300, 150] == 2
+    np.testing.assert_array_equal(project.mask(name), ids)
+    assert project.label(name).details.classes == {2: "hyperplastic"}
+
+
+def test_the_manifest_offers_samples_a_reader_and_a_writer(window, tmp_path):
+    window.viewer.open_sample("napari-c2fnet", "samples")
+    window.wait(lambda: window.desk and window.desk.sheet and window.mask.any())
+    window.settle()
+    assert [layer.name for layer in window.viewer.layers] == ["image", "mask", "outline"]
+    window.layer.save(tmp_path / "mask.png", plugin="napari-c2fnet")
+    np.testing.assert_array_equal(read_image(tmp_path / "mask.png")[..., 0], window.mask * 255)
+    window.press("A")
+    name, path = window.name, window.workspace.project.path
+    window.workspace.close()
+    window.viewer.open(path, plugin="napari-c2fnet")
+    window.wait(lambda: window.desk and window.desk.sheet)
+    assert window.name == name
+
+
+def test_the_panel_fits_a_small_screen_and_explains_each_control(window, samples):
+    window.open(samples)
+    size = window.panel.minimumSizeHint()
+    assert size.height() < 640
+    assert size.width() < 360
+    controls = window.panel.findChildren((QAbstractButton, QComboBox, QLineEdit))
+    controls = [control for control in controls if control.isVisible()]
+    assert len(controls) > 10
+    assert all(control.toolTip() for control in controls)
+    assert not any(
+        control.focusPolicy().value & Qt.FocusPolicy.TabFocus.value for control in controls
+    )

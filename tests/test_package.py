@@ -1,0 +1,114 @@
+"""The package as a whole: its layers, its manifest, and what a wheel of it holds."""
+
+import ast
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from npe2 import PluginManifest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    "cli",
+    "_qt",
+    "session",
+    "learning",
+    "evaluation",
+    "exchange",
+    "inference",
+    "project",
+    "network",
+]
+WINDOWED = {"napari", "qtpy", "magicgui", "superqt", "vispy"}
+
+
+def python(script, **options):
+    result = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False, **options
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_imports_point_down_the_layers_only():
+    faults = []
+    for path in (ROOT / "napari_c2fnet").rglob("*.py"):
+        layer = path.relative_to(ROOT).parts[1]
+        above = set(LAYERS[: LAYERS.index(layer)] if layer in LAYERS else LAYERS)
+        above |= {"inference": {"project"}, "project": {"network"}}.get(layer, set())
+        for top, *rest in imports(path):
+            upward = top == "napari_c2fnet" and rest[0] in above and layer != "__main__.py"
+            if upward or (top in WINDOWED and layer != "_qt"):
+                faults.append(f"{path.relative_to(ROOT)}: {top}.{'.'.join(rest)}")
+    assert not faults
+
+
+def test_the_command_and_the_reader_import_nothing_heavy():
+    modules = python("import sys, napari_c2fnet.cli; print(*sys.modules)").split()
+    assert not {"numpy", "torch", "napari", "zarr"} & set(modules)
+    script = "import sys; from napari_c2fnet._qt.contributions import *; project_reader('.'); print(*sys.modules)"
+    assert not {"torch", "onnxruntime", "zarr"} & set(python(script).split())
+
+
+def test_the_manifest_is_valid():
+    manifest = PluginManifest.from_distribution("napari-c2fnet")
+    manifest.validate_imports()
+    assert [widget.display_name for widget in manifest.contributions.widgets] == ["Annotate"]
+
+
+def test_the_runtime_is_told_not_to_report_before_it_loads():
+    script = """
+import os, sys
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(watch)
+import napari_c2fnet.inference.onnx_engine
+"""
+    environment = {key: x for key, x in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
+    assert python(script, env=environment).split() == ["1"]
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, ROOT]
+    subprocess.run(command, capture_output=True, check=True)
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    return folder / "site"
+
+
+def test_a_wheel_installs_one_package_and_runs_with_the_viewer_opened_before_torch(wheel):
+    assert {path.name.split("-")[0] for path in wheel.iterdir()} == {"napari_c2fnet"}
+    script = """
+import json, sys, napari
+viewer = napari.Viewer()
+viewer.open_sample("napari-c2fnet", "samples")
+viewer.screenshot(flash=False)
+assert "torch" not in sys.modules
+import napari_c2fnet
+segmenter = napari_c2fnet.Segmenter(device="cpu", exact=True)
+mask = segmenter.look(viewer.layers[0].data).propose()
+import torch
+weight = torch.ones(1, requires_grad=True)
+weight.sum().backward()
+torch.optim.AdamW([weight]).step()
+viewer.close()
+print(json.dumps([str(segmenter.model), float(mask.mean())]))
+"""
+    output = python(script, cwd=wheel.parent, env=os.environ | {"PYTHONPATH": str(wheel)})
+    weights, covered = json.loads(output.splitlines()[-1])
+    assert Path(weights).is_relative_to(wheel)
+    assert 0.02 < covered < 0.3
