@@ -37,11 +37,6 @@ def fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def stamp(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size}:{status.st_mtime_ns}"
-
-
 def current_fingerprint(path: Path) -> str:
     """Reads a file again only once it has changed: a video is asked about for each frame."""
     status = path.stat()

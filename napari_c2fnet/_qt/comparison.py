@@ -76,7 +76,6 @@ class Comparison(QDialog):
         self.list, self.note = QListWidget(), label("Reading…")
         self.list.setToolTip("Select a row to see its masks.")
         self.list.setMinimumHeight(110)
-        self.note.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.pictures, self.captions = [QLabel(), QLabel()], [label(), label()]
         self.contents = [label(), label()]
         tooltip = "Go on with this mask. The other stays in the image's history."
@@ -87,7 +86,6 @@ class Comparison(QDialog):
         grid = QGridLayout()
         for side, picture in enumerate(self.pictures):
             picture.setFixedSize(*SIZE[::-1])
-            picture.setAlignment(Qt.AlignmentFlag.AlignCenter)
             parts = (self.captions[side], picture, self.contents[side], self.buttons[side])
             for place, part in enumerate(parts):
                 grid.addWidget(part, place, side)
@@ -95,6 +93,8 @@ class Comparison(QDialog):
         layout.addWidget(self.list, 1)
         layout.addWidget(self.note)
         layout.addLayout(grid)
+        for control in (self.note, *self.captions, *self.pictures, *self.contents):
+            control.setAlignment(Qt.AlignmentFlag.AlignCenter)
         for control in self.buttons:
             control.setVisible(bool(control.text()))
         self.list.currentRowChanged.connect(self._select)
@@ -148,7 +148,9 @@ class Comparison(QDialog):
             revision = shown and shown.row.revisions[side]
             self.pictures[side].setPixmap(pixmap(shown.pictures[side]) if shown else QPixmap())
             self.captions[side].setText(self.headings[side] + revision.story if revision else "")
-            self.contents[side].setText(shown.objects[side] or "Nothing here" if shown else "")
+            self.contents[side].setText(
+                f"Objects: {shown.objects[side] or 'none'}" if shown else ""
+            )
             control.setEnabled(shown is not None and len({r.key for r in shown.row.revisions}) > 1)
 
     def _take(self, side: int) -> None:

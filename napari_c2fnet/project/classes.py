@@ -36,25 +36,26 @@ class Classes:
 
     def add(self, name: str, colour: str | None = None) -> None:
         """Names a class, or recolours one. The first to be named takes the place of "object"."""
-        if not name.strip():
-            raise ProjectError("a class needs a name")
-        with self._index.transaction():
-            kinds = {kind.name: kind for kind in self._named()}
-            unused = ObjectClass(name, PALETTE[len(kinds) % len(PALETTE)])
-            kinds[name] = ObjectClass(name, colour) if colour else kinds.get(name, unused)
-            listed = [asdict(kind) for kind in kinds.values()]
-            self._index.set("classes", listed)
-            with writing(self._store.path):
-                self._store.describe(listed)
+        self._name({name: colour})
 
     def include(self, names: Iterable[str]) -> None:
         """Adds classes that labels bring along, leaving existing objects as they were."""
         known = self.names()
         if new := [name for name in dict.fromkeys(names) if name not in known]:
             has_masks = self._index.query("SELECT 1 FROM revisions LIMIT 1")
-            with self._index.transaction():
-                for name in known[: bool(has_masks)] + new:
-                    self.add(name)
+            self._name(dict.fromkeys(known[: bool(has_masks)] + new))
+
+    def _name(self, colours: dict[str, str | None]) -> None:
+        if not all(name.strip() for name in colours):
+            raise ProjectError("a class needs a name")
+        with self._index.transaction(), writing(self._store.path):
+            kinds = {kind.name: kind for kind in self._named()}
+            for name, colour in colours.items():
+                unused = ObjectClass(name, PALETTE[len(kinds) % len(PALETTE)])
+                kinds[name] = ObjectClass(name, colour) if colour else kinds.get(name, unused)
+            listed = [asdict(kind) for kind in kinds.values()]
+            self._index.set("classes", listed)
+            self._store.describe(listed)
 
     def _named(self) -> list[ObjectClass]:
         with self._index.parsing():

@@ -46,7 +46,10 @@ def merge_projects(
                 problems.append(str(error))
                 continue
             with theirs:
-                Merger(project, theirs, counts, problems).take(theirs.entries(), progress)
+                try:
+                    Merger(project, theirs, counts, problems).take(theirs.entries(), progress)
+                except DamageError as error:
+                    problems.append(str(error))
     waiting = len(disagreements(project))
     figures = {
         "New or newer labels": counts["labels"],

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -94,6 +95,9 @@ class Revision:
         cls, key: str, name: str, state: str, time: float, details: dict[str, Any]
     ) -> "Revision":
         """From JSON, whose keys are always text."""
+        # A key names a folder, and may come from someone else's project.
+        if not re.fullmatch(r"[0-9a-f-]+", key):
+            raise ValueError(f"{key!r} is not a key")
         classes = {int(number): name for number, name in details["classes"].items()}
         parsed: dict[str, Any] = {"classes": classes, "follows": tuple(details.get("follows", ()))}
         return cls(key, name, State(state), time, Details(**details | parsed))

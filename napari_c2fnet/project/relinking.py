@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.files import current_fingerprint, stamp
+from napari_c2fnet.files import current_fingerprint
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.originals import holds, register, renew
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Entry
-from napari_c2fnet.project.scan import find_images
+from napari_c2fnet.project.scan import find_images, stamp
 
 LISTED = 20
 """Missing images that are named one by one."""

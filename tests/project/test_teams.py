@@ -129,6 +129,15 @@ def test_a_damaged_mask_or_a_wrong_path_is_named_and_the_rest_is_merged(project,
     assert [label.name for label in project.labels()] == ["a.png", "c.png"]
 
 
+def test_a_key_that_is_a_path_is_refused(project, theirs, tmp_path):
+    key = theirs.accept("b.png", blob(1)).key
+    (theirs.store.path / key).rename(tmp_path / "parts/elsewhere")
+    theirs.index.query("UPDATE revisions SET key = '../../elsewhere' WHERE key = ?", key)
+    [problem] = merge_projects(project, theirs.path).problems
+    assert "is not a key" in problem
+    assert not (tmp_path / "elsewhere").exists()
+
+
 def test_the_commands_show_choose_and_restore(project, theirs, capsys):
     first = project.label("a.png")
     project.accept("a.png", blob(2))
