@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -36,6 +37,10 @@ COMMIT;
 FIELDS = [field.name for field in fields(Entry)]
 ENTRY = ", ".join(f'"{name}"' for name in FIELDS)
 REVISION = "key, name, state, time, details"
+PATIENCE = 30
+"""Seconds to wait for another process."""
+TURN, PAUSE = 0.1, 0.005
+"""SQLite keeps no queue for its lock, so a run of writes pauses after each turn for others."""
 FLEETING = ("current",)
 """Settings that change with every image, and are not worth keeping in the journal."""
 
@@ -49,8 +54,11 @@ class Index:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.RLock()
+        self._turn_began = self._released = 0.0
         with self._explained():
-            self._db = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path, PATIENCE, isolation_level=None, check_same_thread=False
+            )
         try:
             [(version,)] = self.query("PRAGMA user_version")
             require_known(path.parent, version)
@@ -77,9 +85,14 @@ class Index:
             if self._db.in_transaction:
                 yield
                 return
+            if not (in_a_run := time.monotonic() - self._released < PAUSE):
+                self._turn_began = time.monotonic()
             with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
+                self._begin()
                 yield
+            self._released = time.monotonic()
+        if in_a_run and self._released - self._turn_began > TURN:
+            time.sleep(PAUSE)
 
     def entries(self, where: str = "1", *values: object, order: str = "position") -> list[Entry]:
         rows = self.query(f"SELECT {ENTRY} FROM images WHERE {where} ORDER BY {order}", *values)
@@ -158,6 +171,20 @@ class Index:
         with self.transaction():
             self.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, json.dumps(value))
             self._note([("setting", key, value)] * (key not in FLEETING))
+
+    def _begin(self) -> None:
+        """Asks often enough to meet a pause. SQLite's own waiting slows to ten tries a second."""
+        deadline = time.monotonic() + PATIENCE
+        self._db.execute("PRAGMA busy_timeout = 2")
+        try:
+            while not self._db.in_transaction:
+                try:
+                    self._db.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+        finally:
+            self._db.execute(f"PRAGMA busy_timeout = {1000 * PATIENCE}")
 
     def _put(self, entries: Iterable[Entry], if_taken: str) -> None:
         sql = f"INSERT INTO images ({ENTRY}) VALUES ({slots(FIELDS)}) "
