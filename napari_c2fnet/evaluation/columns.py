@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -16,6 +18,7 @@ from napari_c2fnet.exchange.pairing import PICTURES, pair
 
 MAX_MEGABYTES = 50
 MOST_VALUES = 12
+MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null"}
 # `1,250` is left out: it is 1250 or 1.25, depending on the country.
 NUMBER = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+([.,]\d+)?")
 
@@ -83,15 +86,16 @@ def _read(path: Path, names: Sequence[str]) -> dict[str, dict[str, str]]:
             cell = row[i] if i < len(row) else ""
             if (earlier := values[title].setdefault(name, cell)) != cell:
                 raise LabelError(f"{path}: {name} has {title} {earlier!r} and also {cell!r}")
-    return values
+    return {title: _one_spelling(cells) for title, cells in values.items()}
 
 
 def categories(cells: Sequence[str]) -> list[str]:
     """The cells as they are; or, for a measurement with many values, the quarter of each."""
-    distinct = set(cells) - {""}
+    given = ["" if cell.casefold() in MISSING else cell for cell in cells]
+    distinct = set(given) - {""}
     if len(distinct) <= MOST_VALUES or not all(map(NUMBER.fullmatch, distinct)):
         return list(cells)
-    numbers = np.array([float(cell.replace(",", ".") or "nan") for cell in cells])
+    numbers = np.array([float(cell.replace(",", ".") or "nan") for cell in given])
     quarters = np.searchsorted(np.nanquantile(numbers, [0.25, 0.5, 0.75]), numbers)
     quarters[np.isnan(numbers)] = -1
     ranges = {
@@ -101,8 +105,19 @@ def categories(cells: Sequence[str]) -> list[str]:
     return [ranges.get(q, "") for q in quarters]
 
 
+def _one_spelling(cells: dict[str, str]) -> dict[str, str]:
+    """`Flat`, `FLAT` and `flat.` are one value, written as it most often is."""
+
+    def plain(cell: str) -> str:
+        return unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+
+    usual = {plain(cell): cell for cell, _ in reversed(Counter(cells.values()).most_common())}
+    return {name: usual[plain(cell)] for name, cell in cells.items()}
+
+
 def _rows(text: str, separator: str) -> Rows:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(unicodedata.normalize("NFC", text.replace("\0", "")), newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         return [[" ".join(cell.split()) for cell in row] for row in reader]
     except csv.Error:
