@@ -156,7 +156,7 @@ def test_names_stay_text_in_the_page_and_the_spreadsheet(save, figures):
     figures("evaluate", model, "truth", "truth", "--html", "out.html", "--csv", "out.csv")
     page = Path("out.html").read_text("utf-8")
     assert "=1+1&lt;b id=x&gt;.png" in page
-    assert not any(text in page for text in ("<b id", "<i id", "http", "<script"))
+    assert not any(text in page for text in ("<b id", "<i id", "://", "<script"))
     assert page.count("<img") == page.count('<img src="data:') == 5
     assert f",'{name}," in Path("out.csv").read_text("utf-8")
 
