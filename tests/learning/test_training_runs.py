@@ -133,11 +133,7 @@ def test_a_project_gives_its_labels_and_not_its_drafts(data, tmp_path):
 def test_two_processes_find_the_gradient_that_one_does(data, tmp_path, monkeypatch):
     # Each process would otherwise normalise by the statistics of its own images.
     monkeypatch.setitem(PRESETS, "paper", small("paper", fixed_norms=True))
-    options = [
-        data,
-        *["--preset", "paper", "--steps", "1", "--float32", "--device", "cpu"],
-        "--out",
-    ]
+    options = [data, "--preset=paper", "--steps=1", "--float32", "--device=cpu", "--out"]
     assert command(*options, tmp_path / "one") == 0
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
