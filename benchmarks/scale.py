@@ -84,6 +84,7 @@ def measure(home: Path, count: int) -> dict[str, float]:
         session.resume()
         for _ in range(min(count // 2 - 1, 20)):
             session.plan()  # The viewer does this while the annotator looks at the image.
+            time.sleep(0.3)
             session.sheet.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
             turns.append(timed(session.accept, 1))
         session.close()

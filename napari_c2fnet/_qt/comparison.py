@@ -97,6 +97,8 @@ class Comparison(QDialog):
             control.setAlignment(Qt.AlignmentFlag.AlignCenter)
         for control in self.buttons:
             control.setVisible(bool(control.text()))
+            # A double click's second half would decide the next pair, unseen.
+            control.mouseDoubleClickEvent = lambda event: None
         self.list.currentRowChanged.connect(self._select)
         workspace.opened.connect(self.close)
         self._rows: list[Row] = []

@@ -72,8 +72,10 @@ class Models:
 
     def file(self, number: int | None = None) -> Path:
         """The weights of a version, or of the one in use, once they are known to be whole."""
-        if number is None and (number := self.current()) not in self.numbers():
-            raise DamageError(f"{self.record_path(number)}: missing; run `c2fnet check`")
+        if number is None:
+            number = self.current()
+            if number not in self.numbers():
+                raise DamageError(f"{self.record_path(number)}: missing; run `c2fnet check`")
         version = self.version(number)
         if version.number == 0:
             return SHIPPED

@@ -34,6 +34,9 @@ def test_choosing_a_rival_label_and_going_back_on_it(window, samples, tmp_path):
     assert dialog.list.item(0).text() == "01-polyp.jpg: ours or theirs"
     assert dialog.note.text() == "Dice 0.50"
     assert dialog.pictures[0].pixmap().toImage() != dialog.pictures[1].pixmap().toImage()
+    QTest.mouseDClick(dialog.buttons[0], LEFT)  # Sends the second press alone.
+    QTest.mouseRelease(dialog.buttons[0], LEFT)
+    assert dialog.pair
     QTest.mouseClick(dialog.buttons[1], LEFT)
     window.wait(lambda: dialog.note.text() == "No labels disagree.")
     window.settle()
