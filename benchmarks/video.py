@@ -25,7 +25,7 @@ UNTUNED = "colondb-part, not tuned on"
 
 
 def tuned_on(stem):
-    return stem[:4] in ("seq1", "seq3", "seq4") or "seq6" <= stem <= "seq6-310"
+    return stem[:4] in ("seq1", "seq3", "seq4", "seq7") or "seq6" <= stem <= "seq6-310"
 
 
 def examples(folder):

@@ -93,10 +93,14 @@ def match(source: View, ids: np.ndarray, target: View) -> np.ndarray | None:
     count, parts = cv2.connectedComponents((score > 0).view(np.uint8))
     firm = np.bincount(parts[score > FIRM], minlength=count) > 0
     known = np.bincount(parts[label > 0.15], minlength=count) > 0
-    if not (firm & known)[1:].any():
+    firm[0] = False
+    kept, offered = firm[parts], _logits(target) > 0
+    # A true object can match a false one that the person took out, and would then all but vanish.
+    erased = (offered > kept).sum() > offered.sum() / 2 and kept.sum() < (small > 0).sum() / 3
+    if erased or not (firm & known).any():
         return None
     owners = np.where(known[parts], np.array(numbers)[votes.argmax(0)], numbers[-1] + 1)
-    owners = (owners * firm[parts]).astype(ids.dtype)
+    owners = (owners * kept).astype(ids.dtype)
     # The smooth outline runs up to a cell outside the small one.
     owners = np.where(owners, owners, cv2.dilate(owners, None))
     return _stretched(owners, ids.shape) * (enlarge(score, ids.shape) > 0)

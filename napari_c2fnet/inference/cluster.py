@@ -1,5 +1,6 @@
 """Work spread over a Dask cluster whose machines see the same files at the same paths."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -48,12 +49,17 @@ def connect(address: str) -> Iterator[distributed.Client]:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise C2FNetError(f"{address}: cannot reach a Dask scheduler there ({error})") from error
+    # Dask would log a traceback for the lost scheduler that is reported below.
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
     try:
         yield client
     except (FutureCancelledError, CommClosedError) as error:
         raise C2FNetError(f"{address}: the scheduler has gone; run again to carry on") from error
     finally:
         client.close()
+        log.setLevel(level)
 
 
 class Cluster:

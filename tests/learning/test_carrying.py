@@ -1,7 +1,7 @@
 """Carrying labels between frames, and suggesting classes: by command and for a viewer."""
 
 import shutil
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -73,17 +73,25 @@ def test_nothing_is_carried_to_another_scene_or_a_black_frame_or_from_an_empty_l
     assert carry(source, 0 * ids, look("01-polyp", 3)) is None
 
 
+def colondb(real_data, segmenter, stem):
+    folder = real_data / "polyp/colondb-part"
+    mask = read_image(folder / f"masks/{stem}.png")[..., 0] > 127
+    return segmenter.look(read_image(folder / f"images/{stem}.jpg")), mask
+
+
 def test_a_real_frame_that_the_model_misses_is_mended_and_an_unrelated_one_is_not(
     real_data, segmenter
 ):
-    def seen(stem):
-        folder = real_data / "polyp/colondb-part"
-        mask = read_image(folder / f"masks/{stem}.png")[..., 0] > 127
-        return segmenter.look(read_image(folder / f"images/{stem}.jpg")), mask
-
+    seen = partial(colondb, real_data, segmenter)
     source, (target, truth) = seen("seq6-306"), seen("seq6-307")
     assert dice(carry(*source, target) > 0, truth) > 0.8
     assert carry(*source, seen("seq1-010")[0]) is None
+
+
+def test_taking_out_a_false_object_does_not_erase_the_true_one_next_door(real_data, segmenter):
+    source, (target, truth) = (colondb(real_data, segmenter, f"seq7-{n}") for n in (325, 326))
+    found = carry(*source, target)
+    assert found is None or dice(found > 0, truth) > 0.8
 
 
 def test_sequences_are_frames_of_a_file_or_files_that_differ_in_their_last_number():
