@@ -113,7 +113,7 @@ class MaskStore:
         """Moved out first, so that a kill never leaves half an array that looks like damage."""
         with suppress(OSError):  # What is left behind only takes room.
             self._incoming.mkdir(exist_ok=True)
-            shutil.rmtree((self.path / key).rename(self._incoming / key))
+            shutil.rmtree((self.path / key).rename(self._incoming / f"{key}.discarded"))
 
     def sweep(self) -> None:
         """Removes what killed saves left. Nobody was told that any of it was saved."""

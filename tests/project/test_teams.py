@@ -129,6 +129,13 @@ def test_a_damaged_mask_or_a_wrong_path_is_named_and_the_rest_is_merged(project,
     assert [label.name for label in project.labels()] == ["a.png", "c.png"]
 
 
+def test_a_merge_that_was_killed_before_its_row_can_be_run_again(project, theirs):
+    label = theirs.accept("b.png", blob(2))
+    shutil.copytree(theirs.store.path / label.key, project.store.path / label.key)
+    assert merge_projects(project, theirs.path).labels == 1
+    np.testing.assert_array_equal(project.mask("b.png"), blob(2))
+
+
 def test_a_key_that_is_a_path_is_refused(project, theirs, tmp_path):
     key = theirs.accept("b.png", blob(1)).key
     (theirs.store.path / key).rename(tmp_path / "parts/elsewhere")
