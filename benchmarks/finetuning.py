@@ -60,7 +60,8 @@ def run(folder: Path, case: str, seed: int, clicks: bool, project: Project) -> N
             figures.append(np.mean(rows, 0))
         if figures:
             (before, spent_before), (after, spent_after) = figures[0], figures[-1]
-            line = f"Dice {before:.3f} → {after:.3f}, {(after - before) / (1 - before):.0%} of the error"
+            removed = (after - before) / (1 - before)
+            line = f"Dice {before:.3f} → {after:.3f}, {removed:.0%} of the error"
             print(
                 f"    {title}: {line}"
                 + f"; clicks {spent_before:.2f} → {spent_after:.2f}" * clicks,

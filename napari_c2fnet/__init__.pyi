@@ -2,10 +2,13 @@ from .errors import C2FNetError as C2FNetError
 from .exchange.exporting import export_labels as export_labels
 from .exchange.importing import import_labels as import_labels
 from .exchange.masks import read_mask as read_mask
+from .exchange.predicting import predict as predict
 from .inference.segmenter import Segmenter as Segmenter
 from .inference.view import View as View
 from .learning.jobs import finetune as finetune
+from .learning.neighbours import carry_labels as carry_labels
 from .learning.queue import Queue as Queue
+from .learning.scoring import score_project as score_project
 from .marks import Box as Box
 from .marks import Click as Click
 from .marks import Scribble as Scribble

@@ -79,7 +79,7 @@ class Box:
     def grown(
         self, margin: float, least: float, shape: Sequence[int], *, square: bool = False
     ) -> "Box":
-        """With a `margin` of its longer side all round and sides of at `least`, moved into `shape`."""
+        """With a `margin` of its longer side all round, sides of at `least`, and within `shape`."""
         sides = np.full(2, max(self.shape)) if square else np.array(self.shape)
         sides = np.clip(sides + 2 * margin * max(self.shape), least, shape).astype(int)
         middle = np.array([self.top + self.bottom, self.left + self.right]) / 2

@@ -58,7 +58,12 @@ def test_imports_point_down_the_layers_only():
 def test_the_command_and_the_reader_import_nothing_heavy():
     modules = python("import sys, napari_c2fnet.cli; print(*sys.modules)").split()
     assert not {"numpy", "torch", "napari", "zarr"} & set(modules)
-    script = "import sys; from napari_c2fnet._qt.contributions import *; project_reader('.'); print(*sys.modules)"
+    script = """
+import sys
+from napari_c2fnet._qt.contributions import project_reader
+assert project_reader(".") is None
+print(*sys.modules)
+"""
     assert not {"torch", "onnxruntime", "zarr"} & set(python(script).split())
 
 

@@ -18,14 +18,15 @@ CTRL = Qt.KeyboardModifier.ControlModifier
 
 
 class Window:
-    def __init__(self):
-        self.start()
+    def __init__(self, panel=True):
+        self.start(panel)
 
-    def start(self):
+    def start(self, panel=True):
         self.viewer = napari.Viewer()
         self.viewer.window.resize(1366, 740)
         self.canvas = self.viewer.window._qt_viewer.canvas.native
-        self.open_panel()
+        if panel:
+            self.open_panel()
 
     def open_panel(self):
         self.panel = show_panel(self.viewer)

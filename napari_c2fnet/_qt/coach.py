@@ -1,7 +1,6 @@
 """The part of the panel about learning: fine-tuning, and ranking images in the background."""
 
-from pathlib import Path
-from typing import Any
+from functools import partial
 
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
@@ -11,7 +10,6 @@ from napari_c2fnet._qt.versions import Versions
 from napari_c2fnet._qt.widgets import button, label, menu_button, row
 from napari_c2fnet._qt.workspace import Workspace
 from napari_c2fnet.learning import jobs
-from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.models import Version
 
 TUNING, RANKING = "Fine-tuning", "Ranking"
@@ -91,9 +89,9 @@ class Coach(QWidget):
         project, tasks = self.workspace.project, self.workspace.tasks
         if self._accepted % 20 == 0:
             self._ranking.start()
-        if project and self.auto.isChecked() and self._accepted >= jobs.CORRECTIONS:
-            if TUNING not in tasks.running:
-                tasks.start("Counting", lambda _: jobs.due(project), self._start_if, shown=False)
+        enough = self._accepted >= jobs.CORRECTIONS
+        if project and enough and self.auto.isChecked() and TUNING not in tasks.running:
+            tasks.start("Counting", lambda _: jobs.due(project), self._start_if, shown=False)
 
     def _start_if(self, due: bool) -> None:
         if due:
@@ -108,12 +106,7 @@ class Coach(QWidget):
             self._ranking.start()
 
     def _rank(self) -> None:
-        workspace = self.workspace
-        if workspace.project and workspace.model and TUNING not in workspace.tasks.running:
-            path: Path = workspace.project.path
-
-            def work(progress: Progress) -> Any:
-                return jobs.score(path, gently=True, progress=progress)
-
-            workspace.tasks.stop(RANKING)
-            workspace.tasks.start(RANKING, work, shown=False)
+        project, tasks = self.workspace.project, self.workspace.tasks
+        if project and self.workspace.model and TUNING not in tasks.running:
+            tasks.stop(RANKING)
+            tasks.start(RANKING, partial(jobs.score, project.path, gently=True), shown=False)

@@ -176,8 +176,7 @@ class Desk(QObject):
 
     def _answer(self, kind: str, before: Sheet | None, problem: str) -> Answer:
         sheet, shown = self._current(), self.layers.picture
-        same = sheet and shown and (shown.sheet, shown.step, shown.selected) == (sheet, sheet.step, sheet.selected)  # fmt: skip
-        picture = shown if same else sheet and Picture.of(sheet)
+        picture = shown if shown and shown.is_of(sheet) else sheet and Picture.of(sheet)
         if (session := self.session) is None:
             return Answer(kind, picture, [DEFAULT], [], "", problem)
         problems, session.problems = [*session.problems, *filter(None, [problem])], []

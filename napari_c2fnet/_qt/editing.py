@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QLabel, QPushButton, QVBoxLayout, QWidget
 
 from napari_c2fnet._qt.desk import Answer
 from napari_c2fnet._qt.keys import COMMANDS, Command
-from napari_c2fnet._qt.widgets import button, choice, label, plain_tooltip, row
+from napari_c2fnet._qt.widgets import as_html, button, choice, label, row
 from napari_c2fnet._qt.workspace import Workspace
 from napari_c2fnet.project.records import Entry, State
 
@@ -74,7 +74,7 @@ class Editing(QWidget):
         self.name.setText(picture.sheet.name)
         about = _about(answer, answer.entries[-1] if answer.entries else None)
         self.about.setText(about)
-        self.about.setToolTip(plain_tooltip(about))
+        self.about.setToolTip(as_html(about))
         names = [kind.name for kind in answer.classes]
         self.class_row.setVisible(len(names) > 1)
         if names != [self.classes.itemText(i) for i in range(self.classes.count())]:
@@ -93,6 +93,10 @@ def _about(answer: Answer, entry: Entry | None) -> str:
     if sight is None:
         return "Waiting for the model"
     if step is not sight.proposal:
-        return "Edited"
+        return (
+            answer.reason[:1].upper() + answer.reason[1:]
+            if step is answer.picture.sheet.offered
+            else "Edited"
+        )
     quality = f"Dice about {sight.view.quality:.2f}" if step.ids else "Nothing found"
     return " · ".join(filter(None, [quality, answer.reason]))

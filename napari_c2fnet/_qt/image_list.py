@@ -7,7 +7,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QHeaderView, QLineEdit, QProgressBar, QTableView, QVBoxLayout, QWidget
 
 from napari_c2fnet._qt.desk import Answer
-from napari_c2fnet._qt.widgets import choice, label, plain_tooltip, row
+from napari_c2fnet._qt.widgets import as_html, choice, label, row
 from napari_c2fnet._qt.workspace import Workspace
 from napari_c2fnet.learning.queue import Queue
 from napari_c2fnet.progress import Progress
@@ -57,7 +57,7 @@ class Rows(QAbstractTableModel):
             return (entry.name, state)[index.column()]
         if role == Qt.ItemDataRole.DecorationRole and index.column():
             return QColor(DOTS.get("draft" if entry.edited else state, "#60808080"))
-        return plain_tooltip(entry.name) if role == Qt.ItemDataRole.ToolTipRole else None
+        return as_html(entry.name) if role == Qt.ItemDataRole.ToolTipRole else None
 
 
 class ImageList(QWidget):

@@ -5,7 +5,7 @@ from typing import Any
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_c2fnet._qt.desk import Answer
-from napari_c2fnet._qt.widgets import label, plain_tooltip
+from napari_c2fnet._qt.widgets import as_html, label
 from napari_c2fnet._qt.workspace import Workspace
 
 LINES = 2
@@ -52,7 +52,7 @@ class Messages(QWidget):
 
 def _fill(control: Any, text: str) -> None:
     lines = text.splitlines()
-    control.setToolTip(plain_tooltip("\n".join(lines[:40])))
+    control.setToolTip(as_html("\n".join(lines[:40])))
     if len(lines) > LINES + 1:
         lines[LINES:] = [f"…and {len(lines) - LINES:,} more (point here)"]
     control.setText("\n".join(lines))

@@ -4,14 +4,16 @@ import atexit
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject
-from qtpy.QtWidgets import QFrame, QMessageBox, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFrame, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_c2fnet._qt.coach import Coach
 from napari_c2fnet._qt.editing import Editing
+from napari_c2fnet._qt.exporting import Exporting
 from napari_c2fnet._qt.image_list import ImageList
 from napari_c2fnet._qt.messages import Messages
+from napari_c2fnet._qt.opening import Opening
 from napari_c2fnet._qt.tasks import TaskList
-from napari_c2fnet._qt.transfers import Exporting, Opening
+from napari_c2fnet._qt.widgets import confirmed
 from napari_c2fnet._qt.workspace import Workspace
 
 
@@ -44,15 +46,13 @@ class Panel(QWidget):
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
         """Saves before the window closes, and keeps it open if that fails."""
-        if event.type() == QEvent.Type.Close and (desk := self.workspace.desk):
-            if (problem := desk.flush()) and event.spontaneous():
-                question = f"This image's edits are not saved. {problem}\n\nClose and lose them?"
-                if (
-                    QMessageBox.question(self, "Not saved", question)
-                    != QMessageBox.StandardButton.Yes
-                ):
-                    event.ignore()
-                    return True
+        desk = self.workspace.desk
+        problem = event.type() == QEvent.Type.Close and desk and desk.flush()
+        if problem and event.spontaneous():
+            question = f"This image's edits are not saved. {problem}\n\nClose and lose them?"
+            if not confirmed(self, "Not saved", question):
+                event.ignore()
+                return True
         return False
 
 

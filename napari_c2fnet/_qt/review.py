@@ -4,7 +4,7 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QDialog, QGridLayout, QToolButton, QVBoxLayout, QWidget
 
-from napari_c2fnet._qt.widgets import button, label, pixmap, plain_tooltip, row
+from napari_c2fnet._qt.widgets import as_html, button, label, pixmap, row
 from napari_c2fnet._qt.workspace import Workspace
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.session.review import PAGE, THUMBNAIL, Card, accept_cards, review_page
@@ -24,7 +24,8 @@ class Review(QDialog):
         self.setWindowTitle("Review the surest proposals")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setStyleSheet(
-            "QToolButton { border: 3px solid transparent } QToolButton:checked { border-color: #1d9360 }"
+            "QToolButton { border: 3px solid transparent }"
+            "QToolButton:checked { border-color: #1d9360 }"
         )
         self.hint = label()
         self.tiles = [QToolButton(checkable=True) for _ in range(PAGE)]
@@ -77,9 +78,7 @@ class Review(QDialog):
         for place, tile in enumerate(self.tiles):
             card = cards[place] if place < len(cards) else None
             tile.setIcon(QIcon(pixmap(card.thumbnail)) if card else QIcon())
-            tile.setToolTip(
-                plain_tooltip(f"{card.name}\nDice about {card.quality:.2f}") if card else ""
-            )
+            tile.setToolTip(as_html(f"{card.name}\nDice about {card.quality:.2f}") if card else "")
             tile.setChecked(card is not None)
             tile.setEnabled(card is not None)
         self.take.setEnabled(bool(cards))

@@ -1,6 +1,7 @@
 """A window on the project's models: how they scored, and which one to use."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import Qt
@@ -42,7 +43,7 @@ class Versions(QDialog):
             button(
                 "Start untrained",
                 "Begin without the shipped weights, for uses that their terms exclude.",
-                lambda: self._change(lambda progress: jobs.start_untrained(self.project.path, progress)),
+                lambda: self._change(partial(jobs.start_untrained, self.project.path)),
             ),
         ))  # fmt: skip
         workspace.opened.connect(self.close)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPixmap
-from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QMenu, QPushButton, QWidget
+from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QMenu, QMessageBox, QPushButton, QWidget
 from superqt import QElidingLabel
 
 Action = tuple[str, str, Callable[[], object]]
@@ -59,7 +59,13 @@ def label(text: str = "", *, wrap: bool = False) -> Any:
     return control
 
 
-def plain_tooltip(text: str) -> str:
+def confirmed(parent: QWidget, title: str, question: str) -> bool:
+    """Enter and Escape both answer no."""
+    yes, no = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
+    return QMessageBox.question(parent, title, as_html(question), yes | no, no) == yes
+
+
+def as_html(text: str) -> str:
     return f"<qt>{html.escape(text)}</qt>".replace("\n", "<br>")
 
 

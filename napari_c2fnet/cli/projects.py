@@ -55,3 +55,20 @@ def status(path: ProjectPath, as_json: AsJson = False) -> None:
         counts = project.counts() | {"model": project.models.current()}
     table = "\n".join(f"{key:<9}{count:>8}" for key, count in counts.items())
     typer.echo(json.dumps(counts) if as_json else table)
+
+
+@app.command()
+def classes(
+    path: ProjectPath,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME[=#rrggbb]]...", show_default=False)
+    ] = None,
+) -> None:
+    """List a project's classes, after adding or recolouring those named."""
+    from napari_c2fnet import Project
+
+    with Project.open(path) as project:
+        for name, _, colour in (text.partition("=") for text in names or ()):
+            project.classes.add(name, colour or None)
+        for kind in project.classes.all():
+            typer.echo(f"{kind.colour}  {kind.name}")

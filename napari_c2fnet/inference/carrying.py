@@ -143,7 +143,7 @@ def _likeness(source: View, target: View, tap: int) -> np.ndarray:
 
 
 def _logits(view: View) -> np.ndarray:
-    return cv2.resize(view._logits, (SIDE, SIDE), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(view.logits, (SIDE, SIDE), interpolation=cv2.INTER_LINEAR)
 
 
 def _grey(view: View) -> np.ndarray:

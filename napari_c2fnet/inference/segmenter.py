@@ -11,7 +11,7 @@ from napari_c2fnet.inference.engine import Engine
 from napari_c2fnet.inference.proposing import propose
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.pixels import to_rgb
-from napari_c2fnet.pretrained import SHIPPED, Header, backbone_file
+from napari_c2fnet.pretrained import SHIPPED, Header
 from napari_c2fnet.progress import Progress, quietly
 
 GRIDS = {"fast": 24, "careful": 24, "best": 32}
@@ -42,16 +42,18 @@ class Segmenter:
         self.quality = quality or ("fast" if self.device == "cpu" else "best")
         if self.quality not in GRIDS:
             raise ModelError(f"unknown quality {quality!r}: use {', '.join(GRIDS)}")
-        backbone_file(Header.read(self.model).architecture.backbone, progress)
+        architecture = Header.read(self.model).architecture
+        architecture.fetch(progress)
+        grid = architecture.grid or GRIDS[self.quality]
         self.engine: Engine
         if self.device == "cpu" and not exact:
             from napari_c2fnet.inference.onnx_engine import OnnxEngine
 
-            self.engine = OnnxEngine(self.model, GRIDS[self.quality], progress)
+            self.engine = OnnxEngine(self.model, grid, progress)
         else:
             from napari_c2fnet.inference.torch_engine import TorchEngine
 
-            self.engine = TorchEngine(self.model, GRIDS[self.quality], self.device)
+            self.engine = TorchEngine(self.model, grid, self.device)
 
     def look(self, image: np.ndarray) -> View:
         """The slow step, once for each image: (rows, columns) or (rows, columns, channels)."""

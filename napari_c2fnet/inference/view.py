@@ -22,7 +22,9 @@ class View:
     """Made by `Segmenter.look`. Masks are (rows, columns) bool arrays at the image's size."""
 
     def __init__(self, image: np.ndarray, proposal: Proposal) -> None:
-        self.image, self.whole, self._logits = image, proposal.whole, proposal.logits
+        self.image, self.whole = image, proposal.whole
+        self.logits = proposal.logits
+        """Of the proposal: a small square that is stretched over the image."""
         self.summary = proposal.summary
         """A vector of unit length: images that look alike point the same way."""
         self.confidence = proposal.confidence
@@ -34,15 +36,15 @@ class View:
         return float(np.interp(self.confidence, *CALIBRATION))
 
     def propose(self) -> np.ndarray:
-        return enlarge(self._logits, self.image.shape) > 0
+        return enlarge(self.logits, self.image.shape) > 0
 
     def probabilities(self) -> np.ndarray:
         """Float32 from 0 to 1, above 0.5 where the proposal is. It is never stretched."""
-        return 0.5 + np.tanh(enlarge(self._logits, self.image.shape) / 2) / 2
+        return 0.5 + np.tanh(enlarge(self.logits, self.image.shape) / 2) / 2
 
     def uncertainty(self) -> np.ndarray:
         """A small square over the image: 1 where the model is undecided, 0 where it is sure."""
-        return 1 - np.abs(np.tanh(self._logits / 2))
+        return 1 - np.abs(np.tanh(self.logits / 2))
 
     def correct(self, mask: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
         """A new mask that follows the marks: every one so far, the newest last.

@@ -45,6 +45,6 @@ def corrections(
 def finish(
     correct: Correct, mask: np.ndarray, truth: np.ndarray, goal: float
 ) -> tuple[int, np.ndarray]:
-    """The clicks that reach an IoU of `goal`, and the mask then. If they fail, it takes the brush."""
+    """The clicks that reach an IoU of `goal`, and the mask; failing that, the true one."""
     masks = enumerate(corrections(correct, mask, truth))
     return next((step for step in masks if iou(step[1], truth) >= goal), (MAX_CLICKS, truth))

@@ -16,7 +16,7 @@ import torch
 
 from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.inference.devices import choose_device
-from napari_c2fnet.learning.examples import Augmentation
+from napari_c2fnet.learning.examples import UNCHANGED, Augmentation
 from napari_c2fnet.learning.holdout import split
 from napari_c2fnet.learning.training import Recipe, half_precision, train
 from napari_c2fnet.learning.trial import Label, Trial
@@ -112,9 +112,17 @@ def _trained(
     newcomer = np.median([label.facts.agreement for label in labels]) < 0.5
     if newcomer:  # Another target, or an untrained model: there is nothing to keep.
         recipe = replace(recipe, proposer_rate=2e-3, corrector_rate=1e-3, shapes=((24, 0), (24, 2)))
-    recipe = replace(recipe, fixed_norms=bool(network.header.terms))
+    if not any(
+        x.any()
+        for key, x in start.items()
+        if key.startswith("proposer") and key.endswith("running_mean")
+    ):
+        recipe = replace(recipe, fixed_norms=False)  # An untrained model has no statistics yet.
     # What the model gets wrong comes up to four times as often; what it has learned, half as often.
     odds = [(1 + 3 * (1 - x.facts.agreement)) / (1 + x.facts.learned) for x in labels]
+    if grid := network.header.architecture.grid:  # It was trained on plain images of one size.
+        shapes = tuple((grid, marks) for _, marks in recipe.shapes)
+        recipe = replace(recipe, shapes=shapes, augmentation=UNCHANGED)
     if device == "cpu":
         network.encoder.economise(half_precision(torch.device(device)))
     began = time.monotonic()

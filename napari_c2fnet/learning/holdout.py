@@ -52,7 +52,7 @@ def split(
     first = 1 + seed % 3
     turn = {u: (place - first) % round(1 / SHARE) for place, u in enumerate(units)}
     units.sort(key=lambda u: (again[fresh & (unit == u)].all(), turn[u]))
-    wanted = max(round(SHARE * fresh.sum()), min(4, fresh.sum() // 2))
+    wanted = max(round(SHARE * fresh.sum()), min(4, fresh.sum() // 2), 1)
     if (again | ~fresh).all() and not fresh.all():  # Nothing new: train on, before the same judges.
         wanted = fresh.sum()
     held = np.zeros(len(labels), bool)

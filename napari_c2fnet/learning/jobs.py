@@ -43,7 +43,7 @@ def combine(
     return Version(**run_apart(target, progress, path=project, files=list(files), device=device))
 
 
-def score(project: Path, *, gently: bool = False, progress: Progress = quietly) -> int:
+def score(project: Path, progress: Progress = quietly, *, gently: bool = False) -> int:
     target = "napari_c2fnet.learning.scoring:score_project"
     return run_apart(target, progress, gently=gently, path=project)
 

@@ -62,7 +62,7 @@ def locate(index: Index, folder: str) -> Path:
 def group_of(file: str) -> str:
     """`case3_0041.jpg` is a frame of `case3`; other files are grouped by their sub-folder."""
     path = PurePosixPath(file)
-    if numbered := re.fullmatch(r"(.*\d.*?)[-_ ]+[a-zA-Z]*\d+", path.stem):
+    if numbered := re.fullmatch(r"(.*\d(?![a-zA-Z]).*?)[-_ ]+[a-zA-Z]*\d+", path.stem):
         return str(path.with_name(numbered[1]))
     return "/".join(path.parent.parts)
 

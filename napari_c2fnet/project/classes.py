@@ -1,5 +1,6 @@
 """The kinds of object that a project tells apart."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
@@ -48,6 +49,9 @@ class Classes:
     def _name(self, colours: dict[str, str | None]) -> None:
         if not all(name.strip() for name in colours):
             raise ProjectError("a class needs a name")
+        for colour in filter(None, colours.values()):
+            if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+                raise ProjectError(f"{colour}: a colour is written as #rrggbb")
         with self._index.transaction(), writing(self._store.path):
             kinds = {kind.name: kind for kind in self._named()}
             for name, colour in colours.items():

@@ -28,6 +28,10 @@ class Picture:
         objects = sheet.step.ids_array(sheet.selected)
         return cls(sheet, sheet.step, sheet.selected, objects, *outline(objects))
 
+    def is_of(self, sheet: Sheet | None) -> bool:
+        """Whether it shows `sheet` as that is now."""
+        return self.sheet is sheet and (self.step, self.selected) == (sheet.step, sheet.selected)
+
 
 def outline(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lines along the cracks between pixels, so that they cover no pixel of either side."""

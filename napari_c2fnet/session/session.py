@@ -15,6 +15,7 @@ from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import LABELLED, TO_DO, Details, State
 from napari_c2fnet.project.video import close_videos
+from napari_c2fnet.session.hints import Hints
 from napari_c2fnet.session.history import History, Step
 from napari_c2fnet.session.lookahead import Lookahead
 from napari_c2fnet.session.sheet import Sheet, Sight
@@ -52,10 +53,11 @@ class Session:
         self.queue = Queue(project)
         self.sheet: Sheet | None = None
         self.reason = ""
-        """Why the queue picked this image."""
+        """Where its first mask came from, or else why the queue picked this image."""
         self.problems: list[str] = []
         """Images that were passed over, for the caller to show and clear."""
         self._model: Model | None = None
+        self._hints: Hints | None = None
         self._ahead = Lookahead(self._prepare)
         self._plan: list[Pick] = []
         self._histories: dict[str, History] = {}
@@ -65,15 +67,19 @@ class Session:
 
     def close(self) -> None:
         self._ahead.close()
+        if self._hints:
+            self._hints.close()
         close_videos()
         self.save()
 
     def use(self, model: Model) -> None:
         """Proposals come from `model` from now on. One that is on screen stays as it is."""
-        self._model = model
+        if self._hints:
+            self._hints.close()
+        self._model, self._hints = model, Hints(self.project, model.segmenter, model.version)
         self._ahead.want([])
         if self.sheet and self.sheet.sight is None:
-            self.sheet.see(model.see(self.sheet.image))
+            self._see(self.sheet, model.see(self.sheet.image))
 
     def resume(self) -> None:
         """Shows the image that was open last time, or else the first to do."""
@@ -87,6 +93,8 @@ class Session:
     def refresh(self) -> None:
         """Shows the image's newest mask, if something else has stored one and nothing is lost."""
         self.save()
+        if self._hints:
+            self._hints.study()
         if self.sheet and self._history(self.sheet.name) not in (None, self.sheet.history):
             self._show(self.sheet.name)
 
@@ -162,6 +170,8 @@ class Session:
             sheet.name, step.objects.array(), _details(sheet), step.work()
         )
         history.saved, history.settled, history.stored = step, step, revision.key
+        if self._hints:
+            self._hints.accepted(sheet, revision)
         return self._advance()
 
     def _picks(self, count: int) -> list[Pick]:
@@ -188,7 +198,7 @@ class Session:
             self._unreadable.add(pick.name)
             self.problems.append(str(error))
             return False
-        self.reason = pick.reason
+        self.reason = self.reason or pick.reason
         return True
 
     def _retrace(
@@ -212,13 +222,19 @@ class Session:
         image, sight = self._ahead.get(name)
         self.sheet, self.reason = Sheet(name, image, history), ""
         if self._model:
-            self.sheet.see(sight or self._model.see(image))
+            self._see(self.sheet, sight or self._model.see(image))
         self._histories.pop(name, None)
         self._histories[name] = self.sheet.history
         if len(self._histories) > HISTORIES:
             del self._histories[next(iter(self._histories))]
         with suppress(ProjectError):  # A project that cannot be written can still be looked at.
             self.project.index.set("current", name)
+
+    def _see(self, sheet: Sheet, sight: Sight) -> None:
+        hints = self._hints if sheet.history.untouched else None
+        hint = hints.start(sheet.name, sight) if hints else None
+        sheet.see(sight, hint.step if hint else None)
+        self.reason = hint.reason if hint else self.reason
 
     def _history(self, name: str) -> History | None:
         """The one from earlier in this sitting, unless someone else has saved the image since."""
@@ -237,6 +253,8 @@ class Session:
 
     def _prepare(self, name: str) -> tuple[np.ndarray, Sight | None]:
         image = self.project.image(name)
+        if self._hints:
+            self._hints.prepare(name)
         return image, self._model.see(image) if self._model else None
 
 
@@ -246,7 +264,7 @@ def _details(sheet: Sheet) -> Details:
         origin="viewer",
         classes={i: step.classes[i] for i in step.ids if i in step.classes},
         model=sight.version if sight else None,
-        unchanged=sight is not None and step.objects.equals(sight.proposal.objects),
+        unchanged=sheet.offered is not None and step.objects.equals(sheet.offered.objects),
         clicks=sheet.history.clicks,
         seconds=round(sheet.history.seconds, 1),
     )

@@ -33,6 +33,7 @@ class Sheet:
         self.name, self.image = name, image
         self.history = history or History(Step.of(np.zeros(image.shape[:2], np.uint8)))
         self.sight: Sight | None = None
+        self.offered: Step | None = None
         self.selected = min(self.step.ids, default=1)
         """The id of the object that marks work on."""
         self._sharper: tuple[Step, Iterator[Step]] | None = None
@@ -43,11 +44,11 @@ class Sheet:
     def step(self) -> Step:
         return self.history.step
 
-    def see(self, sight: Sight) -> None:
-        """The model has looked. Its proposal is shown only where nobody has worked yet."""
-        self.sight = sight
+    def see(self, sight: Sight, start: Step | None = None) -> None:
+        """The proposal, or a better `start`, is shown unless someone has worked here."""
+        self.sight, self.offered = sight, start or sight.proposal
         if self.history.untouched:
-            self.history.step = self.history.saved = self.history.settled = sight.proposal
+            self.history.step = self.history.saved = self.history.settled = self.offered
             self.selected = min(self.step.ids, default=1)
 
     def mark(self, mark: Mark, visible: Box | None = None) -> None:

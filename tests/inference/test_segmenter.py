@@ -55,7 +55,7 @@ def test_a_batch_gives_what_its_images_give_alone(exact, monkeypatch):
 def test_real_polyps_are_found(segmenter, real_data):
     pairs = labelled_images(real_data / "polyp/kvasir-test")[::8]
     scores = [dice(segmenter.look(read_image(i)).propose(), read_mask(m) > 0) for i, m in pairs]
-    assert np.mean(scores) > 0.9
+    assert np.median(scores) > 0.93
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 700), (200, 300, 3)])

@@ -1,0 +1,91 @@
+"""Waits in a real window, from the mouse or key event until the frame is on the screen.
+
+Run it on a display, or as `xvfb-run -s "-screen 0 1366x768x24" python benchmarks/viewer.py`.
+The frames are kvasir-test's, enlarged. Background ranking runs as it does by default.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+from sets import TESTS, examples, parser
+
+from napari_c2fnet.learning.annotator import next_click
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from window import Window
+
+LOOKING_SECONDS = 0.7
+"""The simulated annotator's pause before each action."""
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--size", type=int, nargs=2, default=(1920, 1080))
+    arguments.add_argument("--images", type=int, default=20)
+    arguments.add_argument("--finetuning", action="store_true", help="with a fine-tune running")
+    options = arguments.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, truths = Path(scratch, "frames"), {}
+        folder.mkdir()
+        frames = zip(range(options.images + 9), examples(options.data / TESTS[0]), strict=False)
+        for number, (image, truth) in frames:
+            cv2.imwrite(folder / f"{number}.jpg", cv2.resize(image[..., ::-1], options.size))
+            truths[f"{number}.jpg"] = truth
+        measure(folder, truths, options)
+
+
+def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
+    window, frames = Window(panel=False), []
+    window.pause(1)
+
+    def until_drawn(began: float, done) -> float:
+        """Milliseconds until the first frame that shows what `done` asks for."""
+        window.wait(done)
+        count = len(frames)
+        window.wait(lambda: len(frames) > count)
+        return (frames[count] - began) * 1000
+
+    window.canvas.frameSwapped.connect(lambda: frames.append(time.perf_counter()))
+    began = time.perf_counter()
+    window.open_panel()
+    window.workspace.open(folder)
+    layers = window.desk.layers
+    first = until_drawn(began, lambda: layers.picture and layers.picture.step.ids)
+    print(f"panel to first proposal: {first / 1000:.1f} s")
+    window.panel.coach.auto.setChecked(False)
+    for _ in range(8 * options.finetuning):
+        window.press("A")
+    waits = {"click": [], "sharper answer": [], "accept to next": []}
+    for _ in range(options.images):
+        if options.finetuning:
+            window.panel.coach.finetune()
+        truth = cv2.resize(truths[window.name].view(np.uint8), options.size).view(bool)
+        for _ in range(3):
+            click = next_click(window.mask, truth)
+            window.pause(LOOKING_SECONDS)
+            step, began = layers.picture.step, time.perf_counter()
+            window.click(click.row, click.column, click.positive, settle=False)
+            waits["click"].append(until_drawn(began, lambda s=step: layers.picture.step is not s))
+            window.settle()
+            window.pause(0.1)
+            waits["sharper answer"].append((frames[-1] - began) * 1000)
+        window.pause(LOOKING_SECONDS)
+        sheet, began = window.desk.sheet, time.perf_counter()
+        window.press("A", settle=False)
+        waits["accept to next"].append(
+            until_drawn(began, lambda s=sheet: window.desk.sheet is not s)
+        )
+        assert window.desk.sheet.sight
+    for title, times in waits.items():
+        print(f"{title}: median {np.median(times):.0f} ms, 95% {np.percentile(times, 95):.0f} ms")
+    print(f"memory: {psutil.Process().memory_info().rss / 1e6:.0f} MB")
+    window.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""The panel's first row: bringing images and labels in."""
+
+from functools import partial
+from pathlib import Path
+
+from magicgui.widgets import request_values
+
+from napari_c2fnet._qt.contributions import SAMPLES, samples_project
+from napari_c2fnet._qt.rows import Row
+from napari_c2fnet._qt.widgets import button, confirmed, label, menu_button
+from napari_c2fnet._qt.workspace import Workspace
+from napari_c2fnet.exchange.importing import Imported, import_labels
+from napari_c2fnet.inference.devices import choose_device, device_name
+from napari_c2fnet.project.scan import FrameChoice, is_video
+
+
+class Opening(Row):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        folder, file = self.ask_folder, self.ask_file
+        self.open = button(
+            "Open folder…",
+            "Open a folder of images, with its sub-folders, or a project (.c2fnet).",
+            lambda: folder("Open a folder of images, or a project", workspace.open),
+        )
+        self.more = menu_button("More", "Other ways to begin, and to add to a project.", [
+            ("Use the selected layer", "Propose and click on a 2-D Image layer, with no project.",
+             lambda: workspace.open_layer(workspace.viewer.layers.selection.active)),
+            ("Open the samples", "A dozen synthetic images to try things on.",
+             lambda: workspace.open(SAMPLES, samples_project())),
+            None,
+            ("Add a folder…", "Add more images to this project.",
+             lambda: folder("Add a folder", self.add)),
+            ("Add a video or a file…", "Add a video's frames, or one image, to this project.",
+             lambda: file("Add a video or a file", self.add)),
+            ("Import a folder of labels…", "Masks, YOLO, VOC, LabelMe or OME-Zarr.",
+             lambda: folder("Import labels", self.import_labels)),
+            ("Import a file of labels…", "COCO, or a file of boxes.",
+             lambda: file("Import labels", self.import_labels)),
+            None,
+            ("Add a class…", "Name a kind of object, such as neoplastic.", self.ask_class),
+        ])  # fmt: skip
+        self.device = label()
+        self.device.setToolTip("Where the model runs. A GPU is used if there is one.")
+        for control, share in ((self.open, 0), (self.more, 0), (self.device, 1)):
+            self.controls.addWidget(control, share)
+        workspace.loaded.connect(self._show_model)
+        self._device = ""
+        workspace.tasks.start(
+            "Device", lambda _: device_name(choose_device()), self._found, shown=False, lasting=True
+        )
+
+    def add(self, source: Path) -> None:
+        choice = None
+        if is_video(source):
+            values = request_values(
+                title=f"Add {source.name}",
+                parent=self,
+                stride={"value": 1, "label": "Take one frame in", "options": {"min": 1}},
+                duplicates={"value": False, "label": "Keep frames that hardly differ"},
+            )
+            if values is None:
+                return
+            choice = FrameChoice(**values)
+        if self.workspace.project:
+            self.workspace.add(source, choice)
+        else:
+            self.workspace.open(source, choice=choice)
+
+    def import_labels(self, source: Path, replace: bool = False) -> None:
+        def offer_replacing(imported: Imported) -> None:
+            question = (
+                f"{imported.kept} of these labels differ from the project's own, which were kept. "
+                "Replace them? The old ones stay in the history."
+            )
+            if imported.kept and confirmed(self, "Import", question):
+                self.import_labels(source, replace=True)
+
+        work = partial(import_labels, source=source, replace=replace)
+        self.work_on_project("Importing", work, offer_replacing)
+
+    def ask_class(self) -> None:
+        project, desk = self.workspace.project, self.workspace.desk
+        if not (project and desk):
+            self.workspace.complain("Open a folder of images first.")
+        elif values := request_values(title="Add a class", parent=self, name={"value": ""}):
+            desk.run(lambda: project.classes.add(values["name"].strip()))
+
+    def _found(self, device: str) -> None:
+        self._device = device
+        self._show_model()
+
+    def _show_model(self) -> None:
+        model = self.workspace.model
+        version = f" · model {model.version}" if model and model.version else ""
+        self.device.setText(f" {self._device}{version}")
