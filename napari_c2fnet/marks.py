@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from napari_c2fnet.resizing import shrink
+
 PROMPTS = ("mask", "positive", "negative", "newest", "box")
 """The corrector's input channels."""
 
@@ -120,12 +122,6 @@ def pixels_of(mark: Click | Scribble, shape: Sequence[int]) -> tuple[np.ndarray,
         return np.nonzero(np.empty((0, 0)))
     rows, columns = np.nonzero(trace(mark.points, box, box.shape))
     return rows + box.top, columns + box.left
-
-
-def shrink(mask: np.ndarray, side: int) -> np.ndarray:
-    """A bool mask squashed to a square, as the share of each cell that it covers."""
-    grey = np.ascontiguousarray(mask).view(np.uint8) * np.uint8(255)
-    return cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA) / np.float32(255)
 
 
 def draw_prompts(mask: np.ndarray, marks: Sequence[Mark], window: Box, side: int) -> np.ndarray:

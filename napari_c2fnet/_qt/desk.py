@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -208,7 +209,8 @@ class Desk(QObject):
         if answer.kind == "mark":
             self._soon("sharpen", lambda: picture and picture.sheet.sharpen())
         elif self.session and (another or answer.kind == "replan"):
-            self._soon("plan", self.session.plan)
+            # After a jump, file order goes on from there.
+            self._soon("plan", partial(self.session.plan, afresh=answer.kind != "accept"))
         self.answered.emit(answer)
         if answer.kind == "accept" and not answer.problem:
             self.accepted.emit()

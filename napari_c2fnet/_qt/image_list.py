@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, QTimer
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QHeaderView, QLineEdit, QProgressBar, QTableView, QVBoxLayout, QWidget
 
-from napari_c2fnet._qt.desk import Answer
+from napari_c2fnet._qt.desk import AFTER_DRAWING_MS, Answer
 from napari_c2fnet._qt.widgets import as_html, choice, label, row
 from napari_c2fnet._qt.workspace import Workspace
 from napari_c2fnet.learning.queue import Queue
@@ -152,7 +152,7 @@ class ImageList(QWidget):
                 self._labelled += (entry.state in LABELLED) - (old.state in LABELLED)
                 self.rows.update(entry)
         if answer.kind in ("move", "accept", "chore", "replan"):
-            self._follow()
+            QTimer.singleShot(2 * AFTER_DRAWING_MS, self._follow)
 
     def _follow(self) -> None:
         total, desk = len(self.rows.entries), self.workspace.desk

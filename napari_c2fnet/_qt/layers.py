@@ -170,11 +170,12 @@ class Layers:
             colours.append(np.tile(colour, (len(lines[-1]), 1)))
         vectors = np.concatenate(lines)
         vectors[:, 1] -= vectors[:, 0]
-        self.lines.data = vectors
+        with self.lines.events.set_data.blocker():  # Each change would build the mesh anew.
+            self.lines.data, self.lines.edge_width = vectors, LINE_PIXELS * pixel
         if len(vectors):
             self.lines.edge_color = np.concatenate(colours)
-        if self.lines.edge_width != LINE_PIXELS * pixel:
-            self.lines.edge_width = LINE_PIXELS * pixel
+        else:
+            self.lines.refresh()
 
 
 def _placement(host: Image) -> dict[str, Any]:

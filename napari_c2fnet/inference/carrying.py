@@ -7,9 +7,9 @@ encoder's features are matched, and the target's proposal is changed as the sour
 import cv2
 import numpy as np
 
-from napari_c2fnet.inference.glance import enlarge, squash
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.marks import Box
+from napari_c2fnet.resizing import enlarge, squash
 
 SIDE = 192
 """Frames are compared as squares of this size."""

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from napari_c2fnet.inference.glance import Glance, enlarge
+from napari_c2fnet.inference.glance import Glance
 from napari_c2fnet.marks import Box, Click, Mark, Scribble, pixels_of, trace
+from napari_c2fnet.resizing import enlarge
 
 LEAN = 1.0
 """Added to the logits on a mark's side: where the model wavers, the annotator is right."""

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from napari_c2fnet.inference.engine import Engine, Tensors
-from napari_c2fnet.inference.glance import Glance, enlarge, squash
+from napari_c2fnet.inference.glance import Glance
 from napari_c2fnet.marks import Box
+from napari_c2fnet.resizing import enlarge, squash
 
 CANVAS = 640
 """The side at which the looks at a whole image and at a crop of it are put together."""

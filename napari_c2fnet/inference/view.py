@@ -7,9 +7,9 @@ import numpy as np
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.inference import correcting
-from napari_c2fnet.inference.glance import enlarge
 from napari_c2fnet.inference.proposing import Proposal
 from napari_c2fnet.marks import Box, Mark, pixels_of
+from napari_c2fnet.resizing import enlarge
 
 CALIBRATION = (
     (0.0, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0),

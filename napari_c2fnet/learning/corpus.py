@@ -11,10 +11,10 @@ import numpy as np
 from napari_c2fnet.errors import DamageError, ImageError, LabelError
 from napari_c2fnet.evaluation.dataset import Dataset, Sample
 from napari_c2fnet.exchange.splits import divide
-from napari_c2fnet.inference.glance import squash
 from napari_c2fnet.learning.examples import Example
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.records import Entry
+from napari_c2fnet.resizing import squash
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_c2fnet.inference.glance import squash
-from napari_c2fnet.marks import Box, shrink
+from napari_c2fnet.marks import Box
+from napari_c2fnet.resizing import shrink, squash
 
 SIDE = 512
 

@@ -27,7 +27,13 @@ class Runs:
 
     def array(self) -> np.ndarray:
         """A new array each time."""
-        return np.repeat(self.values, self.lengths).reshape(self.shape)
+        # Masks have few runs, and filling them is several times faster than `np.repeat`.
+        ends, filled = np.cumsum(self.lengths), np.flatnonzero(self.values)
+        flat = np.zeros(ends[-1], self.values.dtype)
+        runs = (x[filled].tolist() for x in (ends - self.lengths, ends, self.values))
+        for start, end, value in zip(*runs, strict=True):
+            flat[start:end] = value
+        return flat.reshape(self.shape)
 
     def equals(self, other: "Runs") -> bool:
         same_values = np.array_equal(self.values, other.values)

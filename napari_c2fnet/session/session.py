@@ -20,7 +20,7 @@ from napari_c2fnet.session.history import History, Step
 from napari_c2fnet.session.lookahead import Lookahead
 from napari_c2fnet.session.sheet import Sheet, Sight
 
-AHEAD = 3
+AHEAD = 2
 AHEAD_PIXELS = 60_000_000
 HISTORIES = 100
 """How many images keep their undo steps after the annotator has left them."""
@@ -143,17 +143,19 @@ class Session:
         revisions = self.project.revisions(sheet.name)
         history.saved, history.stored = step, revisions[-1].key if revisions else None
 
-    def plan(self) -> None:
-        """Chooses the next images and starts preparing them. Call it once an image is shown."""
+    def plan(self, afresh: bool = False) -> None:
+        """Chooses the next images and starts preparing them. Call it once an image is shown.
+
+        Unless `afresh`, earlier choices stand: preparing others would slow the next clicks.
+        """
         if self.sheet is None:
             return
         count = int(np.clip(AHEAD_PIXELS // (self.sheet.image.size // 3), 1, AHEAD))
-        self._plan = self._picks(count)
-        names = [pick.name for pick in self._plan]
-        self._ahead.want([self.sheet.name, *names, *filter(self._ahead.ready, self._last())])
-
-    def _last(self) -> list[str]:
-        return [self._behind[-1]] if self._behind else []
+        standing = [] if afresh else self._standing()
+        picks = {pick.name: pick for pick in (*standing, *self._picks(count))}
+        self._plan = list(picks.values())[:count]
+        left = [name for name in list(self._behind)[-1:] if self._ahead.ready(name)]
+        self._ahead.want([self.sheet.name, *(pick.name for pick in self._plan), *left])
 
     def _current(self) -> Sheet:
         if self.sheet is None:
@@ -163,31 +165,30 @@ class Session:
     def _label(self, sheet: Sheet) -> None:
         history, step = sheet.history, sheet.step
         label = self.project.label(sheet.name)
-        if label and label.key == history.stored and step is history.saved:
-            return self._advance()
-        sheet.count_time()
-        revision = self.project.accept(
-            sheet.name, step.objects.array(), _details(sheet), step.work()
-        )
-        history.saved, history.settled, history.stored = step, step, revision.key
-        if self._hints:
-            self._hints.accepted(sheet, revision)
-        return self._advance()
+        if not (label and label.key == history.stored and step is history.saved):
+            sheet.count_time()
+            label = self.project.accept(
+                sheet.name, step.objects.array(), _details(sheet), step.work()
+            )
+            history.saved, history.settled, history.stored = step, step, label.key
+            if self._hints:
+                self._hints.accepted(sheet, label)
+        self._advance()
 
     def _picks(self, count: int) -> list[Pick]:
         here = self.sheet.name if self.sheet else None
         return self.queue.picks(count, after=here, without=self._unreadable)
 
+    def _standing(self) -> list[Pick]:
+        """The planned images that are still to do."""
+        gone = {self.sheet.name if self.sheet else None, *self._unreadable}
+        picks = (pick for pick in self._plan if pick.name not in gone)
+        return [pick for pick in picks if self.project.entry(pick.name).state in TO_DO]
+
     def _advance(self) -> None:
         """To the next image to do; stays where it is when there is none."""
-        here = self.sheet.name if self.sheet else None
         for _ in range(TRIES):
-            self._plan = [
-                pick
-                for pick in self._plan
-                if pick.name not in (here, *self._unreadable)
-                and self.project.entry(pick.name).state in TO_DO
-            ] or self._picks(1)
+            self._plan = self._standing() or self._picks(1)
             if not self._plan or self._try(self._plan[0]):
                 return
 

@@ -161,9 +161,9 @@ class Sheet:
         for other in set(before.ids) - {number, *claimed}:
             fixed |= objects == other
         for answer in view.answers(mask, [m for i, m in marks if i == number], visible):
-            changed = (answer != mask) & ~fixed
+            changed = np.flatnonzero((answer != mask) > fixed)
             after = objects.copy()
-            after[changed] = answer[changed] * number
+            after.flat[changed] = answer.flat[changed] * number
             yield replace(before, objects=Runs.of(after), marks=marks)
 
 
