@@ -1,7 +1,8 @@
 """One fine-tune with 20 labels from colondb-part, gate included, as `c2fnet finetune` runs it.
 
 Cases: `frames` scores the other frames. `videos` labels four of the seven videos, and scores the
-other frames of those and the other three apart. `dark` has the darkest regions as its target.
+other frames of those and the other three apart. `dark` has all that is dark as its target, and
+`darkest` the darkest seventh of the endoscope's field, whose edge often follows nothing visible.
 `wrong` gives a third of the labels another frame's mask, or none.
 """
 
@@ -21,9 +22,10 @@ from napari_c2fnet.learning.annotator import finish
 LABELS = 20
 
 
-def dark_regions(image: np.ndarray) -> np.ndarray:
-    """A rule's stand-in for the lumen: the darkest seventh of the endoscope's field."""
+def dark_regions(image: np.ndarray, case: str) -> np.ndarray:
     grey = cv2.GaussianBlur(image.max(2), (0, 0), 5)
+    if case == "dark":
+        return grey < 70
     field = cv2.erode((grey > 12).view(np.uint8), np.ones((25, 25), np.uint8)).view(bool)
     return field & (grey <= np.percentile(grey[field], 100 / 7))
 
@@ -33,8 +35,8 @@ def run(folder: Path, case: str, seed: int, clicks: bool, project: Project) -> N
     entries, rng = project.entries(), np.random.default_rng(seed)
 
     def truth(name: str) -> np.ndarray:
-        if case == "dark":
-            return dark_regions(project.image(name))
+        if case in ("dark", "darkest"):
+            return dark_regions(project.image(name), case)
         return read_mask(folder / "masks" / f"{Path(name).stem}.png") > 0
 
     unseen = rng.permutation(sorted({e.group for e in entries}))[: 3 * (case == "videos")]
@@ -71,7 +73,9 @@ def run(folder: Path, case: str, seed: int, clicks: bool, project: Project) -> N
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("cases", nargs="+", choices=("frames", "videos", "dark", "wrong"))
+    arguments.add_argument(
+        "cases", nargs="+", choices=("frames", "videos", "dark", "darkest", "wrong")
+    )
     arguments.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments.add_argument("--clicks", action="store_true", help="count clicks to IoU 0.85 too")
     options = arguments.parse_args()

@@ -12,15 +12,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 import psutil
+from qtpy.QtCore import QEvent
 from sets import TESTS, examples, parser
 
 from napari_c2fnet.learning.annotator import next_click
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from window import Window
+from window import LEFT, RIGHT, Window
 
 LOOKING_SECONDS = 0.7
 """The simulated annotator's pause before each action."""
+PRESS_SECONDS = 0.08
+"""How long a finger holds the button. A click is timed from its release."""
 
 
 def main() -> None:
@@ -68,8 +71,11 @@ def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
         for _ in range(3):
             click = next_click(window.mask, truth)
             window.pause(LOOKING_SECONDS)
+            window.click(click.row, click.column, click.positive, release=False)
+            window.pause(PRESS_SECONDS)
             step, began = layers.picture.step, time.perf_counter()
-            window.click(click.row, click.column, click.positive, settle=False)
+            button = LEFT if click.positive else RIGHT
+            window.mouse(QEvent.Type.MouseButtonRelease, click.points[0], button, None)
             waits["click"].append(until_drawn(began, lambda s=step: layers.picture.step is not s))
             window.settle()
             window.pause(0.1)

@@ -43,6 +43,13 @@ RECIPE = Recipe(
         around_object=0.1, close_up=0, stray=0.05, warp=0.7, quarter_turns=1, colour=0.7
     ),
 )
+NEW_TARGET: dict[str, Any] = {
+    "proposer_rate": 8e-3,
+    "corrector_rate": 1e-3,
+    "fixed_norms": False,
+    "augmentation": Augmentation(0, 0, 0, warp=0.2, quarter_turns=1, colour=0),
+}
+"""For a model that fails on most labels. It has nothing to keep, and colour may be the clue."""
 STEP = 0.65
 """A model that was good already moves only this far towards what training made of it. That
 keeps the gain, and does less harm on other videos (Wortsman et al., 2022, "WiSE-FT")."""
@@ -110,14 +117,8 @@ def _trained(
     network = Network.load(weights)
     start = {key: x.clone() for key, x in network.learned().items()}
     newcomer = np.median([label.facts.agreement for label in labels]) < 0.5
-    if newcomer:  # Another target, or an untrained model: there is nothing to keep.
-        recipe = replace(recipe, proposer_rate=2e-3, corrector_rate=1e-3, shapes=((24, 0), (24, 2)))
-    if not any(
-        x.any()
-        for key, x in start.items()
-        if key.startswith("proposer") and key.endswith("running_mean")
-    ):
-        recipe = replace(recipe, fixed_norms=False)  # An untrained model has no statistics yet.
+    if newcomer:
+        recipe = replace(recipe, **NEW_TARGET)
     # What the model gets wrong comes up to four times as often; what it has learned, half as often.
     odds = [(1 + 3 * (1 - x.facts.agreement)) / (1 + x.facts.learned) for x in labels]
     if grid := network.header.architecture.grid:  # It was trained on plain images of one size.

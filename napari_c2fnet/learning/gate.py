@@ -13,7 +13,7 @@ from napari_c2fnet.learning.annotator import corrections
 GOOD_ENOUGH = 0.93
 """A label that began as a proposal says only that the proposal was about this good. Agreeing
 with it more closely is no merit, or the model that made it could never be beaten."""
-MIN_GAIN = 0.002
+MIN_GAIN = 0.001
 CLICKS = 2
 CLICK_TOLERANCE = 0.02
 """How much Dice after clicks may seem to fall by chance, on a handful of labels."""
