@@ -1,5 +1,7 @@
 name: napari-c2fnet
-display_name: C²F-Net
+# napari names the dock after this from its menu, and after `name` from code. If the two differed,
+# the panel could open twice.
+display_name: napari-c2fnet
 visibility: public
 categories: [Annotation, Segmentation]
 contributions:

@@ -33,10 +33,10 @@ class Coach(QWidget):
         )
         self.auto.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.auto.clicked.connect(self._set_auto)
-        self.more = menu_button("More", "More about the model.", [
+        self.more = menu_button("Model", "More about the model.", [
             ("Fine-tune for longer", "Five times as long as usual.",
              lambda: self.finetune(longer=True)),
-            ("Model versions…", "Scores over time; go back to a model, save one or load one.",
+            ("Versions…", "Scores over time; go back to a model, save one or load one.",
              lambda: Versions(workspace, self).show()),
             ("Review the surest proposals…", "Accept many at once, in a grid.",
              lambda: Review(workspace, self).show()),
@@ -45,8 +45,8 @@ class Coach(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        layout.addWidget(row(self.tune, self.auto, self.more, stretch=(1, 0, 0)))
         layout.addWidget(self.outcome)
+        layout.addWidget(row(self.tune, self.auto, self.more, stretch=(1, 0, 0)))
         self._ranking = QTimer(self, singleShot=True, interval=RANKING_DELAY_MS)
         self._ranking.timeout.connect(self._rank)
         self._accepted = 0

@@ -128,7 +128,7 @@ class Desk(QObject):
 
     def save(self) -> Future[None]:
         self.collect()
-        return self.run(lambda: self.session and self.session.save(), "save")
+        return self.run(self.session.save if self.session else lambda: None, "save")
 
     def flush(self) -> str:
         """Waits until every edit is saved. Returns why one could not be, if so."""
@@ -177,7 +177,7 @@ class Desk(QObject):
 
     def _answer(self, kind: str, before: Sheet | None, problem: str) -> Answer:
         sheet, shown = self._current(), self.layers.picture
-        picture = shown if shown and shown.is_of(sheet) else sheet and Picture.of(sheet)
+        picture = shown if shown and shown.is_of(sheet) else Picture.of(sheet) if sheet else None
         if (session := self.session) is None:
             return Answer(kind, picture, [DEFAULT], [], "", problem)
         problems, session.problems = [*session.problems, *filter(None, [problem])], []
@@ -206,8 +206,8 @@ class Desk(QObject):
             and (another or not self._pending["paint"])
         ):
             self.layers.show(picture, answer.classes)
-        if answer.kind == "mark":
-            self._soon("sharpen", lambda: picture and picture.sheet.sharpen())
+        if answer.kind == "mark" and picture:
+            self._soon("sharpen", picture.sheet.sharpen)
         elif self.session and (another or answer.kind == "replan"):
             # After a jump, file order goes on from there.
             self._soon("plan", partial(self.session.plan, afresh=answer.kind != "accept"))

@@ -92,11 +92,9 @@ def _about(answer: Answer, entry: Entry | None) -> str:
         return entry.state.capitalize()
     if sight is None:
         return "Waiting for the model"
-    if step is not sight.proposal:
-        return (
-            answer.reason[:1].upper() + answer.reason[1:]
-            if step is answer.picture.sheet.offered
-            else "Edited"
-        )
+    if step is not sight.proposal and step is not answer.picture.sheet.offered:
+        return "Edited"
+    if not step.objects.equals(sight.proposal.objects):
+        return f"Mask {answer.reason}"
     quality = f"Dice about {sight.view.quality:.2f}" if step.ids else "Nothing found"
     return " · ".join(filter(None, [quality, answer.reason]))

@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import request_values
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QFileDialog
 
+from napari_c2fnet._qt.contributions import write_mask
 from napari_c2fnet._qt.disagreements import Disagreements
 from napari_c2fnet._qt.revisions import Revisions
 from napari_c2fnet._qt.rows import Row
@@ -43,17 +44,23 @@ class Exporting(Row):
         ])  # fmt: skip
         for control in (self.export, self.reports, self.team):
             self.controls.addWidget(control, 1)
-        workspace.opened.connect(lambda: self.setEnabled(workspace.project is not None))
-        self.setEnabled(False)
+        workspace.opened.connect(self._enable)
+        self._enable()
+
+    def _enable(self) -> None:
+        self.export.setEnabled(self.workspace.desk is not None)
+        for control in (self.reports, self.team):
+            control.setEnabled(self.workspace.project is not None)
 
     def ask(self) -> None:
-        assert self.workspace.project
+        if self.workspace.project is None:
+            self.save_mask()
+            return
         path = self.workspace.project.path
         formats = [(title, name) for name, title in FORMATS.items()]
         splits = [("None", ""), ("80 train, 20 val", "80/20"), ("80, 10, 10 test", "80/10/10")]
-        if values := request_values(
-            title="Export",
-            parent=self,
+        if values := self.ask_values(
+            "Export",
             target={
                 "value": path.with_name(f"{path.stem}-export"),
                 "label": "New folder",
@@ -65,13 +72,23 @@ class Exporting(Row):
         ):
             self.write(**values)
 
+    def save_mask(self) -> None:
+        """Without a project there is only the mask on screen."""
+        assert self.workspace.desk
+        mask = self.workspace.desk.layers.mask.data.copy()
+        if name := QFileDialog.getSaveFileName(self, "Save the mask", "mask.png", "*.png")[0]:
+            self.workspace.tasks.start(
+                "Saving",
+                lambda _: write_mask(name, mask, {}),
+                lambda _: self.workspace.report(f"Wrote {name}", []),
+            )
+
     def write(self, target: Path, **options: Any) -> None:
         self.work_on_project("Exporting", partial(export_labels, target=target, **options))
 
     def split(self, target: Path) -> None:
-        if values := request_values(
-            title="Split",
-            parent=self,
+        if values := self.ask_values(
+            "Split",
             parts={"value": 2, "label": "Parts", "options": {"min": 2}},
             overlap={"value": 0, "label": "Images that everyone gets", "options": {"min": 0}},
         ):

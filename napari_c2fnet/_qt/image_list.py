@@ -90,7 +90,7 @@ class ImageList(QWidget):
         layout.setSpacing(4)
         layout.addWidget(row(self.count, self.order, stretch=(3, 2)))
         layout.addWidget(self.bar)
-        layout.addWidget(row(self.search, self.filter, stretch=(3, 2)))
+        layout.addWidget(row(self.search, self.filter, stretch=(1, 1)))
         layout.addWidget(self.table, 1)
         workspace.opened.connect(self._opened)
         workspace.listed.connect(self.reload)

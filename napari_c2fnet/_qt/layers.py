@@ -1,6 +1,5 @@
 """The napari layers that show a sheet: its image, its mask, and the outline and marks on top."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -128,7 +127,7 @@ class Layers:
             self.doubt.scale = self.mask.scale * cell
             self.doubt.translate = self.mask.translate + self.mask.scale * (cell - 1) / 2
             if self.doubt not in layers and self.mask in layers:
-                layers.insert(layers.index(self.mask), self.doubt)
+                layers.append(self.doubt)
                 layers.selection.active = self.mask
         elif not shown and self.doubt in layers:
             layers.remove(self.doubt)
@@ -146,14 +145,16 @@ class Layers:
 
     def _recolour(self, picture: Picture) -> None:
         by_name = {kind.name: kind.colour for kind in self.classes}
-        first, colours = self.classes[0].colour, {}
+        first = self.classes[0].colour
+        colours: dict[int, tuple[float, ...]] = {}
         for number in {*picture.step.ids, picture.selected}:
             name = picture.step.classes.get(number, "")
             red, green, blue, _ = transform_color(by_name.get(name, first))[0]
             colours[number] = (red, green, blue, 1 if number == picture.selected else 0.35)
         if colours != self._colours:
             self._colours = colours
-            table = defaultdict(lambda: first, {None: first, 0: "transparent", **colours})
+            table: dict[int | None, Any] = {None: first, 0: "transparent"}
+            table.update(colours.items())
             self.mask.colormap = DirectLabelColormap(color_dict=table)
 
     def _draw_lines(self) -> None:

@@ -1,4 +1,4 @@
-"""The foot of the panel: the latest news, and the latest failure, which news never displaces."""
+"""The latest news, and the latest failure, which news never displaces."""
 
 from typing import Any
 

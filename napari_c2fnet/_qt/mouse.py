@@ -28,6 +28,8 @@ class Mouse:
         self._panning = False
         self._double_clicks: list[Any] = []
         self.mask.mouse_drag_callbacks.append(self._drag)
+        for layer in set(layers.own) - {self.mask}:
+            layer.mouse_drag_callbacks.append(self._click_through)
         self.mask.events.mode.connect(self._claim)
         self.viewer.layers.selection.events.active.connect(self._claim)
         self.mask.bind_key("Space", self._hold_to_pan, overwrite=True)
@@ -77,6 +79,17 @@ class Mouse:
                 yield from self._mark(event)
         finally:
             self.dragging = False
+
+    def _click_through(self, layer: object, event: Any) -> Iterator[None]:
+        """A click is meant for the mask, also while the image is selected for its contrast."""
+        pressed, click = np.array(event.pos), Click(*self._point(event), event.button == LEFT)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if np.hypot(*(event.pos - pressed)) <= SLIP_PIXELS:
+            self.layers.restore()
+            if self.mask.mode == CLICK_MODE:
+                self._marked(click)
 
     def _mark(self, event: Any) -> Iterator[None]:
         boxing, positive = "Shift" in event.modifiers, event.button == LEFT

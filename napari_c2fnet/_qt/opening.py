@@ -3,8 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from magicgui.widgets import request_values
-
 from napari_c2fnet._qt.contributions import SAMPLES, samples_project
 from napari_c2fnet._qt.rows import Row
 from napari_c2fnet._qt.widgets import button, confirmed, label, menu_button
@@ -53,9 +51,8 @@ class Opening(Row):
     def add(self, source: Path) -> None:
         choice = None
         if is_video(source):
-            values = request_values(
-                title=f"Add {source.name}",
-                parent=self,
+            values = self.ask_values(
+                f"Add {source.name}",
                 stride={"value": 1, "label": "Take one frame in", "options": {"min": 1}},
                 duplicates={"value": False, "label": "Keep frames that hardly differ"},
             )
@@ -83,7 +80,7 @@ class Opening(Row):
         project, desk = self.workspace.project, self.workspace.desk
         if not (project and desk):
             self.workspace.complain("Open a folder of images first.")
-        elif values := request_values(title="Add a class", parent=self, name={"value": ""}):
+        elif values := self.ask_values("Add a class", name={"value": ""}):
             desk.run(lambda: project.classes.add(values["name"].strip()))
 
     def _found(self, device: str) -> None:

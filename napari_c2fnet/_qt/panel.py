@@ -30,7 +30,8 @@ class Panel(QWidget):
         layout.setSpacing(5)
         for part in (self.opening, _rule(), self.editing, _rule(), self.images, _rule()):
             layout.addWidget(part, int(part is self.images))
-        for part in (self.coach, self.exporting, TaskList(workspace.tasks), self.messages):
+        # What comes and goes takes its room from the list, so that no button moves.
+        for part in (self.messages, TaskList(workspace.tasks), self.coach, self.exporting):
             layout.addWidget(part)
         self.setMinimumWidth(300)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

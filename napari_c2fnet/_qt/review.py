@@ -33,6 +33,7 @@ class Review(QDialog):
         for place, tile in enumerate(self.tiles):
             tile.setIconSize(QSize(*THUMBNAIL[::-1]))
             tile.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            tile.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             tile.toggled.connect(self._count)
             grid.addWidget(tile, *divmod(place, COLUMNS))
         self.take = button("", "Accept the framed masks, and show the next page.", self._accept)
@@ -79,6 +80,7 @@ class Review(QDialog):
             card = cards[place] if place < len(cards) else None
             tile.setIcon(QIcon(pixmap(card.thumbnail)) if card else QIcon())
             tile.setToolTip(as_html(f"{card.name}\nDice about {card.quality:.2f}") if card else "")
+            tile.setText(", ".join(card.classes.values()) if card else "")
             tile.setChecked(card is not None)
             tile.setEnabled(card is not None)
         self.take.setEnabled(bool(cards))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from magicgui.widgets import Dialog, create_widget
 from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
 from napari_c2fnet._qt.workspace import Workspace
@@ -25,6 +26,14 @@ class Row(QWidget):
     def ask_file(self, title: str, then: Callable[[Path], object]) -> None:
         if chosen := QFileDialog.getOpenFileName(self, title)[0]:
             then(Path(chosen))
+
+    def ask_values(self, title: str, **fields: dict[str, Any]) -> dict[str, Any] | None:
+        """A form with a magicgui widget for each field. None if it is cancelled."""
+        widgets = [create_widget(name=name, **field) for name, field in fields.items()]
+        form = Dialog(widgets=widgets, parent=self)
+        form.native.setWindowTitle(title)
+        widgets[0].native.setFocus()
+        return form.asdict() if form.exec() else None
 
     def work_on_project(
         self, title: str, work: Callable[..., Any], then: Callable[[Any], object] | None = None

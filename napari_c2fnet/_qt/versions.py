@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QDialog, QFileDialog, QLabel, QListWidget, QVBoxLayout, QWidget
@@ -51,7 +52,7 @@ class Versions(QDialog):
         self._read()
 
     def _read(self) -> None:
-        ink = self.palette().windowText().color().name()
+        ink = get_theme(self.workspace.viewer.theme).text.as_hex()
 
         def read(progress: Progress) -> tuple[list[Version], int, bytes]:
             from napari_c2fnet.learning.plots import versions_plot

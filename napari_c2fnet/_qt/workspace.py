@@ -12,6 +12,7 @@ from napari_c2fnet._qt.keys import bind_keys
 from napari_c2fnet._qt.layers import Layers
 from napari_c2fnet._qt.tasks import Tasks, explain
 from napari_c2fnet.errors import C2FNetError, ImageError
+from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.pixels import to_rgb
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.adding import Added
@@ -91,9 +92,10 @@ class Workspace(QObject):
         def finish(added: Added) -> None:
             desk.run(session.resume, "replan")
             self.listed.emit()
+            count = counted(added.new, "image")
             where = f"Labels are saved in {session.project.path}"
             if added.new or added.problems:
-                self.report(f"Added {added.new:,} images. {where}. {added.note}", added.problems)
+                self.report(f"Added {count}. {where}. {added.note}", added.problems)
             elif not added.known:
                 self.complain(f"{source}: holds no images")
 
@@ -163,5 +165,5 @@ class Workspace(QObject):
         if (desk := self.desk) and (session := desk.session):
             desk.run(lambda: session.use(model), "replan")
         elif desk:
-            desk.run(lambda: desk.loose and desk.loose.see(model.see(desk.loose.image)))
+            desk.run(lambda: desk.loose.see(model.see(desk.loose.image)) if desk.loose else None)
         self.loaded.emit()

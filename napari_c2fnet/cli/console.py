@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from napari_c2fnet.errors import C2FNetError
 from napari_c2fnet.progress import Progress
 
 ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
@@ -20,13 +21,12 @@ Model = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def weights_of(model: Path | None) -> Path | None:
-    if model is None or not model.is_dir():
-        return model
-    from napari_c2fnet import Project
-
-    with Project.open(model) as project:
-        return project.models.file()
+def existing(paths: Any) -> Any:
+    """A callback for one path or several: it fails in one line, where typer prints its usage."""
+    for path in paths if isinstance(paths, list | tuple) else filter(None, [paths]):
+        if not Path(path).exists():
+            raise C2FNetError(f"{path}: no such file or folder")
+    return paths
 
 
 @contextmanager

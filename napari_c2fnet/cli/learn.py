@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from napari_c2fnet.cli.console import Device, ProjectPath, progress_bar
+from napari_c2fnet.cli.console import Device, ProjectPath, existing, progress_bar
+from napari_c2fnet.errors import C2FNetError
 
 app = typer.Typer()
 Seconds = Annotated[
@@ -83,7 +84,7 @@ def models(
     if (use is not None) + (load is not None) + untrained > 1:
         raise typer.BadParameter("give only one of --use, --load and --untrained")
     if save and save.exists():
-        raise typer.BadParameter(f"{save} exists already")
+        raise C2FNetError(f"{save}: exists already")
     with Project.open(path) as project:
         if use is not None:
             project.models.use(use)
@@ -100,7 +101,9 @@ def models(
 
 @app.command()
 def simulate(
-    folder: Annotated[Path, typer.Argument(exists=True, help="Images with their true masks.")],
+    folder: Annotated[
+        Path, typer.Argument(callback=existing, help="Images with their true masks.")
+    ],
     out: Annotated[Path, typer.Option(help="For runs.json and simulation.png.")] = Path(
         "simulation"
     ),

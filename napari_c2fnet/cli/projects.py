@@ -1,12 +1,15 @@
 """Commands that make a project and say how far it is."""
 
 import json
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from napari_c2fnet.cli.console import AsJson, ProjectPath, finish, progress_bar
+from napari_c2fnet.cli.console import AsJson, ProjectPath, existing, finish, progress_bar
+from napari_c2fnet.errors import C2FNetError
 
 app = typer.Typer()
 
@@ -14,10 +17,14 @@ app = typer.Typer()
 @app.command()
 def annotate(
     path: Annotated[
-        Path | None, typer.Argument(metavar="[FOLDER|PROJECT]", exists=True, show_default=False)
+        Path | None,
+        typer.Argument(metavar="[FOLDER|PROJECT]", callback=existing, show_default=False),
     ] = None,
 ) -> None:
     """Open napari on a folder of images or a project; with neither, on the samples."""
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
+        raise C2FNetError("there is no display to open a window on")
     from napari_c2fnet._qt import app
 
     app.annotate(path)
@@ -26,7 +33,9 @@ def annotate(
 @app.command()
 def add(
     path: ProjectPath,
-    images: Annotated[list[Path], typer.Argument(exists=True, help="Folders, images or videos.")],
+    images: Annotated[
+        list[Path], typer.Argument(callback=existing, help="Folders, images or videos.")
+    ],
     stride: Annotated[
         int | None, typer.Option(min=1, help="Take one video frame in so many.")
     ] = None,
@@ -36,13 +45,14 @@ def add(
 ) -> None:
     """Add images to a project, creating it if need be."""
     from napari_c2fnet import FrameChoice, Project
+    from napari_c2fnet.exchange.naming import counted
 
     choice = FrameChoice(stride or 1, keep_duplicates) if stride or keep_duplicates else None
     with Project.open(path, create=True) as project, progress_bar() as progress:
         added = project.add(images, progress, choice)
     found = added.new or added.known or added.problems
-    known = f"{added.known} files were there already." * bool(added.known)
-    summary = " ".join(filter(None, [f"Added {added.new} images.", known, added.note]))
+    known = f"It had {counted(added.known, 'file')} already." * bool(added.known)
+    summary = " ".join(filter(None, [f"Added {counted(added.new, 'image')}.", known, added.note]))
     finish(summary, added.problems if found else [f"{images[0]}: holds no images"])
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from napari_c2fnet.cli.console import AsJson, Device, finish, progress_bar
+from napari_c2fnet.errors import C2FNetError
 
 app = typer.Typer()
 
@@ -14,7 +15,7 @@ app = typer.Typer()
 def _in_a_folder(target: Path | None) -> Path | None:
     """Refuses before the work what could not be written after it."""
     if target and not target.parent.is_dir():
-        raise typer.BadParameter(f"{target.parent}: no such folder")
+        raise C2FNetError(f"{target.parent}: no such folder")
     return target
 
 

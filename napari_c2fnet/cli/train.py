@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from napari_c2fnet.cli.console import Device, finish, progress_bar
+from napari_c2fnet.cli.console import Device, existing, finish, progress_bar
 
 app = typer.Typer()
 
@@ -19,7 +19,9 @@ EncoderName = Literal[
 def train(
     sources: Annotated[
         list[Path],
-        typer.Argument(metavar="FOLDER|PROJECT...", exists=True, help="Images with their masks."),
+        typer.Argument(
+            metavar="FOLDER|PROJECT...", callback=existing, help="Images with their masks."
+        ),
     ],
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder for weights and curves.")],
     preset: Annotated[

@@ -127,6 +127,7 @@ def export_labels(
     except OSError as error:
         raise LabelError(f"{target}: cannot be written ({error.strerror})") from error
     sizes = {part: counts[part] for part in shares or ()}
+    counts["drafts"] = project.counts()["draft"]
     summary = _summary(counts, sizes, len(problems), writer, target)
     return Exported(counts["images"], +counts["empty"], +counts["edited"], sizes, summary, problems)
 
@@ -156,13 +157,13 @@ def _summary(
     counts: Counter[str], sizes: dict[str, int], failed: int, writer: Format, target: Path
 ) -> str:
     details = [f"{size} {part}" for part, size in sizes.items()]
-    details += [f"{counts['empty']:d} with nothing in them"] * bool(counts["empty"])
     brackets = f" ({', '.join(details)})" * bool(details)
-    edited = counted(counts["edited"], "image")
+    unaccepted = counts["edited"] + counts["drafts"]
     sentences = [
         f"Exported {counted(counts['images'], 'image')}{brackets} as {writer.title} to {target}.",
+        f"{counts['empty']:d} of them labelled as empty." * bool(counts["empty"]),
         f"{failed} could not be exported." * bool(failed),
-        f"Unaccepted edits on {edited} were left out." * bool(counts["edited"]),
+        f"Unaccepted edits on {counted(unaccepted, 'image')} were left out." * bool(unaccepted),
         writer.note,
     ]
     return " ".join(filter(None, sentences))

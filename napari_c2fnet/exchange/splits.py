@@ -11,6 +11,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from napari_c2fnet.errors import ImageError, LabelError
+from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.exchange.pairing import place_of
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.project import Project
@@ -40,7 +41,7 @@ def divide(
     groups = _groups(project, entries, progress)
     if len(groups) < len(shares):
         raise LabelError(
-            f"{project.path}: its labels come from {len(groups)} videos, patients or scenes, "
+            f"{project.path}: its labels come from {counted(len(groups), 'group')}, "
             f"too few to split {len(shares)} ways"
         )
     groups.sort(key=lambda names: (-len(names), zlib.crc32(min(names).encode()), min(names)))

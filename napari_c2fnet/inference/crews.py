@@ -46,8 +46,6 @@ def hire(
     try:
         from napari_c2fnet.inference import cluster
     except ModuleNotFoundError as error:
-        raise C2FNetError(
-            f"a cluster needs {error.name}: pip install 'napari-c2fnet[cluster]'"
-        ) from error
+        raise C2FNetError(f"a cluster needs {error.name}: pip install '.[cluster]'") from error
     with cluster.connect(scheduler) as client:
         yield cluster.Cluster(client, model, device, quality, progress)

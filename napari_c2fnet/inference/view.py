@@ -70,7 +70,7 @@ class View:
                 if isinstance(mark, Box)
                 else pixels_of(mark, shape)[0].size
             ):
-                raise LabelError(f"{mark} lies outside the image, which is {shape}")
+                raise LabelError(f"{mark} is empty, or lies outside the image, which is {shape}")
         mask = np.ascontiguousarray(mask)
         for end, mark in enumerate(marks[:-1], 1):
             if correcting.is_unmet(mask, mark, marks[end:]):

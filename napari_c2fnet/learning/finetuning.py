@@ -18,6 +18,7 @@ from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.learning.examples import UNCHANGED, Augmentation
 from napari_c2fnet.learning.holdout import split
+from napari_c2fnet.learning.jobs import MIN_LABELS
 from napari_c2fnet.learning.training import Recipe, half_precision, train
 from napari_c2fnet.learning.trial import Label, Trial
 from napari_c2fnet.network.model import Network
@@ -26,7 +27,6 @@ from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project
 
-MIN_LABELS = 4
 CPU_SECONDS, GPU_SECONDS, LONGER = 60, 15, 5
 JUDGING_SECONDS = {"cpu": 8, "gpu": 2}
 """Kept free at the end, for compiling and judging the new model."""
@@ -68,7 +68,7 @@ def finetune(
     with Trial.begin(path, device, report) as trial:
         labels = trial.gather(round(seconds * (0.7 if on_cpu else 10)))
         if len(labels) < MIN_LABELS:
-            raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; there are {len(labels)}.")
+            raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; {len(labels)} can be read.")
         attempts = trial.project.models.versions()
         judged = {key for version in attempts if version.passed for key in version.held_out}
         parts = split([label.facts for label in labels], trial.by_group(), judged, len(attempts))

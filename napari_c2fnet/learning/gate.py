@@ -19,7 +19,7 @@ CLICK_TOLERANCE = 0.02
 """How much Dice after clicks may seem to fall by chance, on a handful of labels."""
 APART = {
     "groups": "from other groups",
-    "scenes": "of other scenes",
+    "scenes": "of other scenes in the same groups",
     "copies": "that are near copies of those it learned from",
     "all": "",
 }

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from napari_c2fnet.errors import LabelError
 from napari_c2fnet.processes import run_apart
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project
 
+MIN_LABELS = 4
 CORRECTIONS = 8
 """So many corrected images since the last fine-tune make another worthwhile."""
 
@@ -26,6 +28,10 @@ def finetune(
     It takes about `seconds`: by default 60 on a CPU and 15 on a GPU, or five times that if
     `longer`. However it ends, the project's model in use is whole.
     """
+    with Project.open(project) as opened:
+        counts = opened.counts()
+    if (labels := counts["accepted"] + counts["empty"]) < MIN_LABELS:
+        raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels, and the project has {labels}.")
     target = "napari_c2fnet.learning.finetuning:finetune"
     options = {"path": project, "seconds": seconds, "longer": longer, "device": device}
     return Version(**run_apart(target, progress, gently=gently, **options))

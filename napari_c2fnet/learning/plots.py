@@ -37,8 +37,8 @@ def versions_plot(project: Project, ink: str = "black") -> bytes:
     ):
         axes.set_title(title, color=ink, fontsize=9)
         axes.set_xlabel("model version", color=ink, fontsize=8)
-        axes.set_xlim(-0.6, max(versions[-1].number, 1) + 0.6)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set_xlim(-0.6, versions[-1].number + 0.6)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.tick_params(colors=ink, labelsize=8)
         axes.spines[:].set_color(GREY)
         axes.spines[["top", "right"]].set_visible(False)
@@ -55,7 +55,7 @@ def simulation_plot(runs: Sequence[Run], path: Path) -> None:
     for arm, title in ARMS.items():
         if own := [run for run in runs if run.arm == arm]:
             spent = np.array([np.cumsum([0, *run.clicks]) for run in own])
-            counts = np.arange(min(spent.shape[1], own[0].test_from + 1))
+            counts = range(min(spent.shape[1], own[0].test_from + 1))
             dice = np.array([[run.dice_at(count) for count in counts] for run in own])
             for axes, curves in ((clicks, spent), (scores, dice)):
                 at = np.arange(curves.shape[1])

@@ -95,7 +95,7 @@ def rank(pool: list[Score], known: list[Score]) -> Iterator[Pick]:
         novelty = np.maximum(1 - nearest, 0)
         if centres:
             best, size = centres.pop(0)
-            reason = f"typical of {size} images"
+            reason = f"typical of {size} images" if size > 1 else "one of a kind"
         else:
             fresh = left & (nearest < NEAR_DUPLICATE)
             best = int(np.where(fresh if fresh.any() else left, doubt * novelty**0.5, -1).argmax())

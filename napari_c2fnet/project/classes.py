@@ -49,8 +49,8 @@ class Classes:
     def _name(self, colours: dict[str, str | None]) -> None:
         if not all(name.strip() for name in colours):
             raise ProjectError("a class needs a name")
-        for colour in filter(None, colours.values()):
-            if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+        for colour in colours.values():
+            if colour and not re.fullmatch("#[0-9a-fA-F]{6}", colour):
                 raise ProjectError(f"{colour}: a colour is written as #rrggbb")
         with self._index.transaction(), writing(self._store.path):
             kinds = {kind.name: kind for kind in self._named()}

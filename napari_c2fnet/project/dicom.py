@@ -13,7 +13,7 @@ try:
     from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
     from pydicom.pixels.utils import pixel_array
 except ImportError:
-    raise ImageError("DICOM needs an extra: pip install 'napari-c2fnet[dicom]'") from None
+    raise ImageError("DICOM needs an extra: pip install pydicom") from None
 
 
 def shapes(path: Path) -> Shapes:

@@ -57,5 +57,6 @@ def mark_lines(mark: Mark, reach: float) -> np.ndarray:
         points = np.array([(top, left), (top, right), (bottom, right), (bottom, left), (top, left)])
     elif len(points) == 1:
         arms = np.array([[(0, -1), (0, 1)], [(-1, 0), (1, 0)]])[: 1 + mark.positive]
-        return points + reach * arms
+        beside = arms[:, :1, ::-1] / 7  # Three lines side by side make a bold one.
+        return points + reach * np.concatenate([arms - beside, arms, arms + beside])
     return np.stack([points[:-1], points[1:]], 1)

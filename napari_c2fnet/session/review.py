@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from napari_c2fnet.errors import ImageError
+from napari_c2fnet.learning.kinds import Kinds
 from napari_c2fnet.learning.queue import Queue
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.project import Project
@@ -15,7 +16,7 @@ from napari_c2fnet.session.history import Runs
 from napari_c2fnet.session.session import Model
 
 PAGE = 12
-THUMBNAIL = (170, 230)
+THUMBNAIL = (160, 230)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Card:
     version: int
     quality: float
     mask: Runs
+    classes: dict[int, str]
+    """Suggested, or else the project's first; empty if the project has only one."""
     thumbnail: np.ndarray
     """RGB, with the outline on it."""
 
@@ -33,7 +36,12 @@ def review_page(
 ) -> list[Card]:
     """The surest of the unseen images that have been ranked."""
     names = [name for name in Queue(project).surest(PAGE + len(without)) if name not in without]
-    cards = []
+    kinds, choices, cards = (
+        Kinds(project, model.segmenter.engine, model.version),
+        project.classes.names(),
+        [],
+    )
+    kinds.study(progress)
     for done, name in enumerate(names[:PAGE]):
         progress("Preparing the page", done, len(names[:PAGE]))
         try:
@@ -43,7 +51,9 @@ def review_page(
         sight = model.see(image)
         mask = sight.proposal.objects
         picture = thumbnail(image, mask.array())
-        cards.append(Card(name, model.version, sight.view.quality, mask, picture))
+        classes = dict.fromkeys(sight.proposal.ids if choices[1:] else (), choices[0])
+        classes |= kinds.suggest(sight.view.whole, mask.array())
+        cards.append(Card(name, model.version, sight.view.quality, mask, classes, picture))
     return cards
 
 
@@ -51,7 +61,7 @@ def accept_cards(project: Project, cards: Sequence[Card]) -> int:
     """Passes over images that someone has worked on meanwhile. Returns how many it accepted."""
     cards = [card for card in cards if not project.revisions(card.name)]
     for card in cards:
-        details = Details(origin="review", model=card.version, unchanged=True)
+        details = Details(origin="review", classes=card.classes, model=card.version, unchanged=True)
         project.accept(card.name, card.mask.array(), details)
     return len(cards)
 

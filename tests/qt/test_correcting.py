@@ -182,3 +182,9 @@ def test_a_layer_of_the_users_gets_a_proposal_and_clicks(window, samples, segmen
     window.workspace.close()
     assert list(window.viewer.layers) == [layer, result]
     assert not list(samples.parent.glob("*.c2fnet"))
+
+
+def test_a_click_reaches_the_mask_while_the_image_is_selected(opened):
+    opened.viewer.layers.selection.active = opened.desk.layers.image
+    opened.click(300, 150)
+    assert opened.mask[300, 150]

@@ -3,9 +3,9 @@
 import numpy as np
 import psutil
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QComboBox, QLineEdit
+from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit
 from window import LEFT
 
 from napari_c2fnet import Project, read_image
@@ -13,7 +13,7 @@ from napari_c2fnet._qt.review import Review
 from napari_c2fnet._qt.tasks import TaskRow
 from napari_c2fnet._qt.versions import Versions
 from napari_c2fnet.exchange.masks import read_mask
-from napari_c2fnet.learning import finetuning, jobs
+from napari_c2fnet.learning import jobs
 from napari_c2fnet.learning.scoring import score_project
 from napari_c2fnet.pretrained import SHIPPED
 
@@ -160,7 +160,7 @@ def test_without_the_encoder_the_brush_works_and_a_message_says_what_to_do(
 def test_a_stopped_finetune_leaves_the_old_model_and_no_process(window, samples, how):
     window.open(samples)
     path = window.workspace.project.path
-    for _ in range(finetuning.MIN_LABELS):
+    for _ in range(jobs.MIN_LABELS):
         window.press("A")
     QTest.mouseClick(window.panel.coach.tune, LEFT)
     window.wait(workers)
@@ -243,10 +243,31 @@ def test_the_panel_fits_a_small_screen_and_explains_each_control(window, samples
     size = window.panel.minimumSizeHint()
     assert size.height() < 640
     assert size.width() < 360
-    controls = window.panel.findChildren((QAbstractButton, QComboBox, QLineEdit))
+    controls = window.panel.findChildren((QAbstractButton, QApplication, QComboBox, QLineEdit))
     controls = [control for control in controls if control.isVisible()]
     assert len(controls) > 10
     assert all(control.toolTip() for control in controls)
     assert not any(
         control.focusPolicy().value & Qt.FocusPolicy.TabFocus.value for control in controls
     )
+
+
+def test_the_menu_finds_the_panel_that_is_open_already(window):
+    menu = window.viewer.window.plugins_menu
+    [action] = [action for action in menu.actions() if "Annotate" in action.text()]
+    action.trigger()
+    window.pause(0.2)
+    assert list(window.viewer.window.dock_widgets.values()) == [window.panel]
+
+
+def test_a_class_is_typed_straight_into_its_form(window, samples):
+    def fill():
+        form = QApplication.activeModalWidget()
+        QTest.keyClicks(form.focusWidget(), "adenoma")
+        form.accept()
+
+    window.open(samples)
+    QTimer.singleShot(200, fill)
+    window.panel.opening.ask_class()
+    window.settle()
+    assert window.workspace.project.classes.names() == ["adenoma"]
