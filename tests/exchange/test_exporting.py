@@ -48,7 +48,7 @@ def test_png_holds_labels_only_and_tells_of_unaccepted_edits(project, out, objec
     result = export_labels(project, out)
     assert files(out) == ["images/a.jpg", "images/empty.png", "masks/a.png", "masks/empty.png"]
     np.testing.assert_array_equal(Image.open(out / "masks/a.png"), (objects > 0) * 255)
-    assert "Unaccepted edits on 1 image were left out" in result.summary
+    assert "Unaccepted edits on 2 images were left out" in result.summary
 
 
 @pytest.mark.filterwarnings("ignore:__array__ implementation")

@@ -38,18 +38,20 @@ def for_steps(monkeypatch, steps):
 
 
 def test_a_new_target_is_learned_and_the_model_travels_as_one_file(project, monkeypatch, tmp_path):
-    target = np.zeros(project.entry("01-polyp.jpg").shape, bool)
-    target[:] = True
-    for entry in project.entries()[:10]:
-        project.accept(entry.name, target)
-    version = for_steps(monkeypatch, 12)(project)
-    assert version["passed"]
+    def dark(name):
+        return project.image(name).max(2) < 70
+
+    for entry in project.entries()[:11]:
+        if "polyp" in entry.name or "colon" in entry.name:
+            project.accept(entry.name, dark(entry.name))
+    version = for_steps(monkeypatch, 20)(project)
+    assert version["passed"], version["summary"]
     assert not set(version["learned_from"]) & set(version["held_out"])
     project.models.save_as(tmp_path / "mine.safetensors")
     with Project.open(tmp_path / "other.c2fnet", create=True) as other:
         other.models.adopt(tmp_path / "mine.safetensors")
         view = Segmenter(other.models.file()).look(project.image("12-polyp.jpg"))
-    assert dice(view.propose(), target) > 0.8
+    assert dice(view.propose(), dark("12-polyp.jpg")) > 0.8
     project.models.go_back()
     assert project.models.file() == SHIPPED
 

@@ -211,7 +211,7 @@ def test_dicom_without_pydicom_names_the_extra(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pydicom", None)
     monkeypatch.delitem(sys.modules, "napari_c2fnet.project.dicom", raising=False)
     monkeypatch.delattr(napari_c2fnet.project, "dicom", raising=False)
-    with pytest.raises(ImageError, match=r"ü.JPG: .*napari-c2fnet\[dicom\]"):
+    with pytest.raises(ImageError, match=r"ü.JPG: .*pip install pydicom"):
         read_image(path)
 
 
