@@ -37,9 +37,8 @@ def main() -> None:
     images = [image for name in TESTS for image, _ in examples(options.data / name, 12)]
     for size in dict.fromkeys((1, segmenter.engine.batch)):
         times = {ours: [], theirs: []}
-        for start in range(0, len(images) - size + 1, size):
-            for work, spent in times.items():
-                time.sleep(0.05)  # Lets the other's threads stop spinning.
+        for work, spent in [*times.items()] * 2:  # In blocks, so that each runs warm.
+            for start in range(0, len(images) - size + 1, size):
                 began = time.perf_counter()
                 work(images[start : start + size])
                 spent.append((time.perf_counter() - began) * 1000 / size)

@@ -23,7 +23,7 @@ from napari_c2fnet.session.picture import Picture
 from napari_c2fnet.session.session import Session
 from napari_c2fnet.session.sheet import Sheet
 
-AUTOSAVE_MS = 300
+AUTOSAVE_MS = 250
 AFTER_DRAWING_MS = 10
 """Follow-up work waits until the answer is drawn, because the two would share the cores."""
 
@@ -57,7 +57,7 @@ class Desk(QObject):
         self.mouse = Mouse(layers, self.mark, self._end_stroke)
         self._worker = ThreadPoolExecutor(1, "c2fnet-session")
         self._pending: Counter[str] = Counter()
-        self._stroke_open = self._closed = False
+        self._stroke_open = self._gave_way = self._closed = False
         self._finished.connect(self._show, Qt.ConnectionType.QueuedConnection)
         self._autosave = QTimer(self)
         self._autosave.timeout.connect(self._tick)
@@ -226,6 +226,12 @@ class Desk(QObject):
 
     def _tick(self) -> None:
         self.collect(ends=False)
+        # Saving would hold up an answer, so it gives way to one, but never twice in a row.
+        self._gave_way = not self._gave_way and bool(
+            self._pending["mark"] or self._pending["sharpen"]
+        )
+        if self._gave_way:
+            return
         sheet = self.sheet
         unsaved = sheet and (self._pending["paint"] or sheet.step is not sheet.history.saved)
         if self.session and unsaved and not self._pending["save"]:
