@@ -2,6 +2,7 @@
 
 Run as `python benchmarks/exchange.py [SIZE ...]`. Each step has a process of its own, so that
 its peak memory is its own. The images are small: this measures the cost of each file.
+Times are processor time, which leaves out waiting for the disk.
 """
 
 import resource
@@ -40,7 +41,7 @@ def make(folder: Path, size: int) -> None:
 
 
 def measure(folder: Path, step: str, format: str, size: int) -> tuple[float, float]:
-    start = time.perf_counter()
+    start = time.process_time()
     with Project.open(folder / ("copy" if step == "import" else "labelled")) as project:
         if step == "import":
             done = import_labels(project, folder / "out").accepted
@@ -49,7 +50,7 @@ def measure(folder: Path, step: str, format: str, size: int) -> tuple[float, flo
             done = export_labels(project, folder / "out", format, split=split).images
     assert done == size
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.process_time() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def main(sizes: list[int]) -> None:

@@ -33,24 +33,25 @@ JUDGING_SECONDS = {"cpu": 8, "gpu": 2}
 RECIPE = Recipe(
     batch=2,
     shapes=((24, 0), (24, 0), (24, 2)),
-    encoder_rate=6e-4,
-    proposer_rate=3e-4,
+    encoder_rate=3e-4,
+    proposer_rate=2e-4,
     corrector_rate=2e-4,
     corrector_weight=1,
     warm_up=0.1,
     fixed_norms=True,
     augmentation=Augmentation(
-        around_object=0.1, close_up=0, stray=0.05, warp=0.7, quarter_turns=1, colour=0.7
+        around_object=0.1, close_up=0, stray=0, warp=0.5, quarter_turns=1, colour=0.5
     ),
 )
 NEW_TARGET: dict[str, Any] = {
+    "encoder_rate": 6e-4,
     "proposer_rate": 8e-3,
     "corrector_rate": 1e-3,
     "fixed_norms": False,
     "augmentation": Augmentation(0, 0, 0, warp=0.2, quarter_turns=1, colour=0),
 }
 """For a model that fails on most labels. It has nothing to keep, and colour may be the clue."""
-STEP = 0.65
+STEP = 0.85
 """A model that was good already moves only this far towards what training made of it. That
 keeps the gain, and does less harm on other videos (Wortsman et al., 2022, "WiSE-FT")."""
 
@@ -71,7 +72,7 @@ def finetune(
             raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; {len(labels)} can be read.")
         attempts = trial.project.models.versions()
         judged = {key for version in attempts if version.passed for key in version.held_out}
-        parts = split([label.facts for label in labels], trial.by_group(), judged, len(attempts))
+        parts = split([label.facts for label in labels], trial.by_group(), judged)
         if not parts.held_out:
             raise LabelError("The model has learned from every label. Label a few more first.")
         training, held_out = (
@@ -119,8 +120,8 @@ def _trained(
     newcomer = np.median([label.facts.agreement for label in labels]) < 0.5
     if newcomer:
         recipe = replace(recipe, **NEW_TARGET)
-    # What the model gets wrong comes up to four times as often; what it has learned, half as often.
-    odds = [(1 + 3 * (1 - x.facts.agreement)) / (1 + x.facts.learned) for x in labels]
+    # What the model gets wrong comes up to twice as often; what it has learned, half as often.
+    odds = [(2 - x.facts.agreement) / (1 + x.facts.learned) for x in labels]
     if grid := network.header.architecture.grid:  # It was trained on plain images of one size.
         shapes = tuple((grid, marks) for _, marks in recipe.shapes)
         recipe = replace(recipe, shapes=shapes, augmentation=UNCHANGED)

@@ -36,7 +36,7 @@ class Split:
 
 
 def split(
-    labels: Sequence[Candidate], by_group: bool, judged_before: Collection[str] = (), seed: int = 0
+    labels: Sequence[Candidate], by_group: bool, judged_before: Collection[str] = ()
 ) -> Split:
     """Holds out about a quarter of the labels that are new to the model, in whole units.
 
@@ -49,8 +49,7 @@ def split(
     # From the hardest unit to the easiest, so that every fourth makes a fair sample, and the
     # hardest of all, which has the most to teach, is learned from.
     units = sorted(set(unit[fresh]), key=lambda u: -error[fresh & (unit == u)].mean())
-    first = 1 + seed % 3
-    turn = {u: (place - first) % round(1 / SHARE) for place, u in enumerate(units)}
+    turn = {u: (place - 1) % round(1 / SHARE) for place, u in enumerate(units)}
     units.sort(key=lambda u: (again[fresh & (unit == u)].all(), turn[u]))
     wanted = max(round(SHARE * fresh.sum()), min(4, fresh.sum() // 2), 1)
     if (again | ~fresh).all() and not fresh.all():  # Nothing new: train on, before the same judges.

@@ -22,9 +22,9 @@ rows = st.tuples(
 )
 
 
-@given(st.lists(rows, min_size=4, max_size=30), st.booleans(), st.integers(0, 5))
-def test_nothing_that_is_held_out_has_a_neighbour_in_training(rows, by_group, seed):
-    parts = split(candidates(rows), by_group, seed=seed)
+@given(st.lists(rows, min_size=4, max_size=30), st.booleans())
+def test_nothing_that_is_held_out_has_a_neighbour_in_training(rows, by_group):
+    parts = split(candidates(rows), by_group)
     held, trained = ([rows[i] for i in part] for part in (parts.held_out, parts.training))
     assert trained
     assert not set(parts.held_out) & set(parts.training)
