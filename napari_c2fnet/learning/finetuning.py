@@ -28,7 +28,7 @@ from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project
 
 CPU_SECONDS, GPU_SECONDS, LONGER = 60, 15, 5
-JUDGING_SECONDS = {"cpu": 8, "gpu": 2}
+JUDGING_SECONDS = {"cpu": 9, "gpu": 2}
 """Kept free at the end, for compiling and judging the new model."""
 RECIPE = Recipe(
     batch=2,

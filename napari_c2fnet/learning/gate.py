@@ -17,12 +17,19 @@ MIN_GAIN = 0.001
 CLICKS = 2
 CLICK_TOLERANCE = 0.02
 """How much Dice after clicks may seem to fall by chance, on a handful of labels."""
+SURE = 0.8
+MAX_DRIFT = 0.015
+"""How much Dice may be lost against proposals of which a trusted model was sure."""
 APART = {
     "groups": "from other groups",
     "scenes": "of other scenes in the same groups",
     "copies": "that are near copies of those it learned from",
     "all": "",
 }
+
+
+def is_sure(view: View) -> bool:
+    return view.confidence >= SURE and bool((view.logits > 0).any())
 
 
 @dataclass(frozen=True)
@@ -52,11 +59,18 @@ class Verdict:
     summary: str
 
 
-def judge(before: Sequence[Marks], after: Sequence[Marks], basis: str) -> Verdict:
-    """From the two models' marks on the same held-out labels."""
+def judge(
+    before: Sequence[Marks], after: Sequence[Marks], basis: str, kept: Sequence[float] = ()
+) -> Verdict:
+    """From the two models' marks on the same held-out labels.
+
+    `kept` is the new model's Dice against the old one's sure proposals on unlabelled images.
+    A few held-out labels, some of them wrong, can miss harm that these show.
+    """
     old, new = (np.array([(m.proposed, m.clicked) for m in marks]) for marks in (before, after))
     gains = new - old
     better, clicks_hold = gains[:, 0].mean() > MIN_GAIN, gains[:, 1].mean() > -CLICK_TOLERANCE
+    steady = sum(max(GOOD_ENOUGH - x, 0) for x in kept) <= MAX_DRIFT * len(kept)
     was, now = float(old[:, 0].mean()), float(new[:, 0].mean())
     labels = f"{len(old)} held-out label{'s' * (len(old) > 1)} {APART[basis]}".strip()
     figures = f"Dice {was:.3f} → {now:.3f} on {labels}"
@@ -64,9 +78,11 @@ def judge(before: Sequence[Marks], after: Sequence[Marks], basis: str) -> Verdic
         summary = f"Kept the old model: the new one was no better ({figures})."
     elif not clicks_hold:
         summary = f"Kept the old model: the new one followed clicks less well ({figures})."
+    elif not steady:
+        summary = f"Kept the old model: the new one spoiled its surest proposals ({figures})."
     else:
         summary = f"The new model is in use: {figures}. {_sureness(gains[:, 0], basis)}"
-    return Verdict(bool(better and clicks_hold), was, now, summary)
+    return Verdict(bool(better and clicks_hold and steady), was, now, summary)
 
 
 def _sureness(gains: np.ndarray, basis: str) -> str:

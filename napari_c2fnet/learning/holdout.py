@@ -7,8 +7,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.csgraph import connected_components
 
-from napari_c2fnet.learning.queue import NEAR_DUPLICATE
+from napari_c2fnet.learning.queue import DISPUTED, NEAR_DUPLICATE
 
+BORNE_OUT = 0.85
 SHARE = 0.25
 MIN_UNITS = 3
 """With fewer groups or scenes than this, holding one out leaves too little on either side."""
@@ -25,6 +26,8 @@ class Candidate:
     """The Dice of the current model's proposal with it."""
     learned: bool
     """Whether the current model has learned from it, which makes it useless as a judge."""
+    sure: bool = False
+    """Whether the current model proposed an object, and was sure of it."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,18 @@ def split(
         if (held & fresh).sum() < wanted and not too_many:
             held = more
     return Split(np.flatnonzero(held & fresh).tolist(), np.flatnonzero(~held).tolist(), basis)
+
+
+def trusted(labels: Sequence[Candidate]) -> bool:
+    """Whether the labels bear the model out where it is sure. For a new target they do not."""
+    agreements = [label.agreement for label in labels if label.sure]
+    return len(agreements) >= MIN_UNITS and bool(np.median(agreements) >= BORNE_OUT)
+
+
+def believable(labels: Sequence[Candidate]) -> list[int]:
+    """All but those that flatly contradict a trusted model where it is sure: most are slips."""
+    trust = trusted(labels)
+    return [i for i, x in enumerate(labels) if not (trust and x.sure and x.agreement < DISPUTED)]
 
 
 def _units(labels: Sequence[Candidate], by_group: bool) -> tuple[np.ndarray, str]:

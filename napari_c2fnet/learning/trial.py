@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,20 @@ from filelock import FileLock, Timeout
 
 from napari_c2fnet.errors import DamageError, ImageError, ModelError
 from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.inference.onnx_export import export
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.learning.examples import Example
-from napari_c2fnet.learning.gate import Marks, judge
-from napari_c2fnet.learning.holdout import Candidate
+from napari_c2fnet.learning.gate import Marks, is_sure, judge
+from napari_c2fnet.learning.holdout import Candidate, believable, trusted
+from napari_c2fnet.learning.scores import POOL
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import TO_DO, Revision
+
+ANCHORS = 24
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Label:
 class Trial:
     def __init__(self, project: Project, device: str, progress: Progress) -> None:
         self.project, self.device, self.progress = project, device, progress
+        self._anchors: dict[str, np.ndarray] = {}
+        self._doubted = 0
         self.parent = project.models.current()
         self.current = Segmenter(
             project.models.file(self.parent), device, "fast", progress=progress
@@ -72,9 +78,15 @@ class Trial:
                 continue  # It is reported when someone opens it.
             view, group = self.current.look(image), self.project.entry(revision.name).group
             agreement = dice(view.propose(), truth)
-            facts = Candidate(revision.key, group, view.summary, agreement, revision.key in learned)
+            facts = Candidate(
+                revision.key, group, view.summary, agreement, revision.key in learned, is_sure(view)
+            )
             gathered.append(Label(revision, facts, Example.of(image, truth)))
-        return gathered
+        facts = [label.facts for label in gathered]
+        self._anchors = self._sure_proposals(rng) if trusted(facts) else {}
+        usable = [gathered[i] for i in believable(facts)]
+        self._doubted = len(gathered) - len(usable)
+        return usable
 
     def by_group(self) -> bool:
         """Whether the model will mostly be used on groups that have no labels."""
@@ -105,11 +117,16 @@ class Trial:
             network.save(weights := Path(scratch, "candidate.safetensors"))
             if self.device == "cpu":  # Here, where torch is loaded already.
                 export(weights, self.current.engine.grid, self.progress)
-            after = self.marks(Segmenter(weights, self.device, "fast"), held_out)
-            verdict = judge(before, after, basis)
+            candidate = Segmenter(weights, self.device, "fast")
+            kept = [
+                dice(candidate.look(self.project.image(name)).logits > 0, anchor)
+                for name, anchor in self._anchors.items()
+            ]
+            verdict = judge(before, self.marks(candidate, held_out), basis, kept)
+            doubted = f" It left out {counted(self._doubted, 'possible mistake')}."
             version = Version(
                 parent=self.parent,
-                summary=verdict.summary,
+                summary=verdict.summary + doubted * bool(self._doubted),
                 passed=verdict.passed,
                 learned_from=[label.revision.key for label in training],
                 held_out=[label.revision.key for label in held_out],
@@ -124,6 +141,17 @@ class Trial:
         if version.passed:
             models.use(version.number)
         return asdict(version)
+
+    def _sure_proposals(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Small bool masks, from a sample of the images without labels."""
+        names = self.project.following(None, POOL)
+        found = {}
+        for name in rng.permutation(names)[:ANCHORS].tolist():
+            self.progress("Reading images", 0, 0)
+            with suppress(ImageError):
+                if is_sure(view := self.current.look(self.project.image(name))):
+                    found[name] = view.logits > 0
+        return found
 
     def _learned(self) -> set[str]:
         """The keys of all that the model in use has learned from, through its ancestors too."""

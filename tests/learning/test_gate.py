@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from napari_c2fnet import read_image
 from napari_c2fnet.files import bundled
 from napari_c2fnet.learning.gate import GOOD_ENOUGH, Marks, judge
-from napari_c2fnet.learning.holdout import Candidate, split
+from napari_c2fnet.learning.holdout import Candidate, believable, split
 
 SCENES = np.eye(40, dtype=np.float32)
 
@@ -71,3 +71,18 @@ def test_a_model_gets_no_credit_for_matching_its_own_accepted_proposal(segmenter
     view = segmenter.look(read_image(bundled("sample_data") / "images/01-polyp.jpg"))
     assert Marks.of(view, view.propose(), from_proposal=True).proposed == GOOD_ENOUGH
     assert Marks.of(view, view.propose(), from_proposal=False).proposed == 1
+
+
+def test_a_model_that_spoils_sure_proposals_fails_whatever_the_held_out_labels_say():
+    old, new = [Marks(0.5, 0.9)] * 5, [Marks(0.7, 0.9)] * 5
+    assert judge(old, new, "scenes", kept=[0.97] * 15 + [0.9]).passed
+    assert not judge(old, new, "scenes", kept=[0.97] * 15 + [0.0]).passed
+
+
+def test_a_slip_is_left_out_but_a_missed_object_or_a_new_target_is_not():
+    def labels(*rows):
+        return [Candidate("", "", SCENES[0], agreement, False, sure) for agreement, sure in rows]
+
+    right, slip, missed = (0.95, True), (0.0, True), (0.0, False)
+    assert believable(labels(right, right, right, slip, missed)) == [0, 1, 2, 4]
+    assert believable(labels(right, slip, slip, slip, missed)) == [0, 1, 2, 3, 4]
