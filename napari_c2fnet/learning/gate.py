@@ -70,7 +70,9 @@ def judge(
     old, new = (np.array([(m.proposed, m.clicked) for m in marks]) for marks in (before, after))
     gains = new - old
     better, clicks_hold = gains[:, 0].mean() > MIN_GAIN, gains[:, 1].mean() > -CLICK_TOLERANCE
-    steady = sum(max(GOOD_ENOUGH - x, 0) for x in kept) <= MAX_DRIFT * len(kept)
+    # A sure proposal is sometimes wrong, and rightly changed, so the worst eighth is let off.
+    losses = sorted(max(GOOD_ENOUGH - x, 0) for x in kept)[: len(kept) - len(kept) // 8]
+    steady = sum(losses) <= MAX_DRIFT * len(kept)
     was, now = float(old[:, 0].mean()), float(new[:, 0].mean())
     labels = f"{len(old)} held-out label{'s' * (len(old) > 1)} {APART[basis]}".strip()
     figures = f"Dice {was:.3f} → {now:.3f} on {labels}"

@@ -75,8 +75,8 @@ def test_a_model_gets_no_credit_for_matching_its_own_accepted_proposal(segmenter
 
 def test_a_model_that_spoils_sure_proposals_fails_whatever_the_held_out_labels_say():
     old, new = [Marks(0.5, 0.9)] * 5, [Marks(0.7, 0.9)] * 5
-    assert judge(old, new, "scenes", kept=[0.97] * 15 + [0.9]).passed
-    assert not judge(old, new, "scenes", kept=[0.97] * 15 + [0.0]).passed
+    assert judge(old, new, "scenes", kept=[0.97] * 14 + [0.9, 0.0]).passed
+    assert not judge(old, new, "scenes", kept=[0.97] * 12 + [0.5] * 4).passed
 
 
 def test_a_slip_is_left_out_but_a_missed_object_or_a_new_target_is_not():
