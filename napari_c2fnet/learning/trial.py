@@ -82,9 +82,9 @@ class Trial:
                 revision.key, group, view.summary, agreement, revision.key in learned, is_sure(view)
             )
             gathered.append(Label(revision, facts, Example.of(image, truth)))
-        facts = [label.facts for label in gathered]
-        self._anchors = self._sure_proposals(rng) if trusted(facts) else {}
-        usable = [gathered[i] for i in believable(facts)]
+        candidates = [label.facts for label in gathered]
+        self._anchors = self._sure_proposals(rng) if trusted(candidates) else {}
+        usable = [gathered[i] for i in believable(candidates)]
         self._doubted = len(gathered) - len(usable)
         return usable
 
