@@ -35,8 +35,10 @@ def next_(
         queue = Queue(project)
         if mistakes or queue.order == "queue":
             score_project(path, device=device, progress=progress)
-        disputed = [Pick(name, "the model disagrees") for name in queue.suspects()[:count]]
-        picks = disputed if mistakes else queue.picks(count)
+        if mistakes:
+            picks = [Pick(name, "the model disagrees") for name in queue.suspects()[:count]]
+        else:
+            picks = queue.picks(count)
     for pick in picks:
         typer.echo(f"{pick.name}\t{pick.reason}")
 

@@ -75,19 +75,6 @@ def describe(path: Path, root: Path, folder: str) -> Iterator[Entry]:
         yield _frame_entry(file, frame, shape)
 
 
-def add_images(
-    index: Index,
-    source: Path,
-    folder: str,
-    known: set[Path],
-    progress: Progress,
-    *,
-    choice: FrameChoice | None = None,
-) -> Added:
-    """Adds one file or folder. For several, one `Adder` is quicker."""
-    return Adder(index, known, progress, choice).add(source, folder)
-
-
 class Adder:
     """Commits as it goes: the first image can be shown at once, and a cancel loses nothing.
 

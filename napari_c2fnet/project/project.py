@@ -117,13 +117,6 @@ class Project:
             [mask for part in parts for mask in part.masks],
         )
 
-    def relink(self, folder: str, now_at: Path) -> None:
-        """Says where the images of `folder`, as entries name it, have been moved."""
-        with self.index.transaction():
-            moved = register(self.index, now_at.resolve())
-            entries = self.index.entries("folder = ?", folder)
-            self.index.update(replace(entry, folder=moved) for entry in entries)
-
     def locate(self, folder: str) -> Path:
         """An entry's folder: where it lies relative to the project, or else where it last was."""
         return locate(self.index, folder)
