@@ -12,8 +12,8 @@ from napari_c2fnet._qt.keys import bind_keys
 from napari_c2fnet._qt.layers import Layers
 from napari_c2fnet._qt.tasks import Tasks, explain
 from napari_c2fnet.errors import C2FNetError, ImageError
-from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.pixels import to_rgb
+from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.adding import Added
 from napari_c2fnet.project.project import Project, is_project, project_for
@@ -111,15 +111,9 @@ class Workspace(QObject):
 
     def load_model(self) -> None:
         """Loads the project's model in use, or the shipped one."""
-        project = self.project
-
-        def load(progress: Progress) -> Model:
-            version = project.models.current() if project else 0
-            weights = project.models.file(version) if project else None
-            return Model.load(weights, version, progress)
-
+        models = self.project.models if self.project else None
         self.tasks.stop(LOADING)
-        self.tasks.start(LOADING, load, self._use)
+        self.tasks.start(LOADING, lambda progress: Model.load(models, progress=progress), self._use)
 
     def close(self) -> None:
         """Saves, stops all work and lets go of the project. It may be called again."""

@@ -115,18 +115,21 @@ def simulate(
     goal: Annotated[float, typer.Option(min=0, max=1, help="The IoU to accept at.")] = 0.85,
     seconds: Seconds = None,
     device: Device = None,
+    quality: Annotated[
+        str | None, typer.Option(help="fast, careful or best. By default the viewer's.")
+    ] = None,
 ) -> None:
     """Run the loop with a simulated annotator, and plot clicks and Dice against labels."""
-    from napari_c2fnet.learning import plots, simulation
+    from napari_c2fnet.session import simulation
 
-    settings, runs = simulation.Settings(goal, labels, seconds, device), []
+    settings, runs = simulation.Settings(goal, labels, seconds, device, quality), []
     out.mkdir(parents=True, exist_ok=True)
     with progress_bar() as progress:
         for run in simulation.simulate(folder, range(seeds), arms.split(","), settings, progress):
             runs.append(run)
             (out / "runs.json").write_text(json.dumps([asdict(run) for run in runs]))
-            plots.simulation_plot(runs, out / "simulation.png")
+            simulation.plot(runs, out / "simulation.png")
             typer.echo(
-                f"{run.arm:<7}seed {run.seed}: {sum(run.clicks)} clicks for {len(run.clicks)} "
-                f"labels, Dice {run.dice[0][1]:.3f} → {run.dice[-1][1]:.3f}"
+                f"{run.arm:<7}seed {run.seed}: {sum(run.clicks.values())} clicks for "
+                f"{len(run.clicks)} labels, Dice {run.dice[0][1]:.3f} → {run.dice[-1][1]:.3f}"
             )

@@ -45,7 +45,7 @@ def add(
 ) -> None:
     """Add images to a project, creating it if need be."""
     from napari_c2fnet import FrameChoice, Project
-    from napari_c2fnet.exchange.naming import counted
+    from napari_c2fnet.plurals import counted
 
     choice = FrameChoice(stride or 1, keep_duplicates) if stride or keep_duplicates else None
     with Project.open(path, create=True) as project, progress_bar() as progress:

@@ -59,11 +59,9 @@ class ModelPredictions:
     def in_use(
         cls, models: Models, dataset: Dataset, settings: Settings, progress: Progress
     ) -> "ModelPredictions":
-        version = models.version(models.current())
-        predictions = cls(models.file(version.number), dataset, settings, progress)
-        while version.number:
-            predictions.learned_from.update(version.learned_from)
-            version = models.version(version.parent)
+        number = models.current()
+        predictions = cls(models.file(number), dataset, settings, progress)
+        predictions.learned_from = models.learned(number)
         return predictions
 
     def levels(self, sample: Sample, shape: Shape, image: np.ndarray | None) -> np.ndarray:

@@ -11,9 +11,10 @@ import numpy as np
 from napari_c2fnet.errors import DamageError, ImageError, LabelError
 from napari_c2fnet.exchange import coco, ome_zarr, png, table, voc, yolo
 from napari_c2fnet.exchange.items import Item, bare_image
-from napari_c2fnet.exchange.naming import counted, unique_stems
+from napari_c2fnet.exchange.naming import unique_stems
 from napari_c2fnet.exchange.splits import PARTS, divide, shares_of
 from napari_c2fnet.exchange.staging import staged
+from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.classes import ObjectClass
 from napari_c2fnet.project.project import Project

@@ -12,8 +12,8 @@ import numpy as np
 from napari_c2fnet.errors import DamageError, ImageError, LabelError
 from napari_c2fnet.exchange.canvas import object_ids
 from napari_c2fnet.exchange.finding import Findings, find_labels
-from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.exchange.sources import MAX_CLASSES, Found, Label, parsing
+from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.classes import DEFAULT
 from napari_c2fnet.project.project import Project

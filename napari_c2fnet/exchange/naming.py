@@ -50,10 +50,6 @@ def unique_stems(names: Sequence[str]) -> dict[str, str]:
     return {name: stems[name] for name in names}
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:d} {noun}{'s' * (count != 1)}"
-
-
 def _parts(name: str) -> tuple[PurePosixPath, str]:
     if frame := FRAME.fullmatch(name):
         return PurePosixPath(frame[1]), f"_{frame[2]:0>6}"

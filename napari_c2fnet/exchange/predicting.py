@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, ImageError, LabelError
-from napari_c2fnet.exchange.naming import counted, unique_stems
+from napari_c2fnet.exchange.naming import unique_stems
 from napari_c2fnet.exchange.signing import Signature, digest, is_signed, signature_of, signed_png
 from napari_c2fnet.files import fingerprint, replacing
 from napari_c2fnet.inference.crews import Outcomes, hire
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.streaming import stream
 from napari_c2fnet.inference.view import View
+from napari_c2fnet.plurals import counted
 from napari_c2fnet.pretrained import SHIPPED
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.frames import Frame, find_frames

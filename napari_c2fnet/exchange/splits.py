@@ -11,8 +11,8 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from napari_c2fnet.errors import ImageError, LabelError
-from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.exchange.pairing import place_of
+from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Entry

@@ -17,6 +17,7 @@ import torch
 from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.learning.examples import UNCHANGED, Augmentation
+from napari_c2fnet.learning.gate import GOOD_ENOUGH
 from napari_c2fnet.learning.holdout import split
 from napari_c2fnet.learning.jobs import MIN_LABELS
 from napari_c2fnet.learning.training import Recipe, half_precision, train
@@ -32,9 +33,9 @@ JUDGING_SECONDS = {"cpu": 9, "gpu": 2}
 """Kept free at the end, for compiling and judging the new model."""
 RECIPE = Recipe(
     batch=2,
-    shapes=((24, 0), (24, 0), (24, 2)),
-    encoder_rate=3e-4,
-    proposer_rate=2e-4,
+    shapes=((20, 0), (20, 0), (20, 0), (20, 2)),
+    encoder_rate=6e-4,
+    proposer_rate=0,
     corrector_rate=2e-4,
     corrector_weight=1,
     warm_up=0.1,
@@ -43,6 +44,9 @@ RECIPE = Recipe(
         around_object=0.1, close_up=0, stray=0, warp=0.5, quarter_turns=1, colour=0.5
     ),
 )
+"""The proposer is left alone: on so few labels it learns them by heart, and spoils other frames."""
+ON_GPU: dict[str, Any] = {"batch": 16, "shapes": ((24, 0), (32, 0), (28, 2))}
+WITHOUT_ADAPTERS: dict[str, Any] = {"encoder_rate": 3e-4, "proposer_rate": 2e-4}
 NEW_TARGET: dict[str, Any] = {
     "encoder_rate": 6e-4,
     "proposer_rate": 8e-3,
@@ -67,9 +71,9 @@ def finetune(
         progress(task, time.time() - began, seconds)
 
     with Trial.begin(path, device, report) as trial:
-        labels = trial.gather(round(seconds * (0.7 if on_cpu else 10)))
-        if len(labels) < MIN_LABELS:
-            raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; {len(labels)} can be read.")
+        evidence = trial.gather(round(seconds * (0.7 if on_cpu else 10)))
+        if len(labels := evidence.labels) < MIN_LABELS:  # The rest are unreadable, or slips.
+            raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; {len(labels)} can be used.")
         attempts = trial.project.models.versions()
         judged = {key for version in attempts if version.passed for key in version.held_out}
         parts = split([label.facts for label in labels], trial.by_group(), judged)
@@ -78,13 +82,12 @@ def finetune(
         training, held_out = (
             [labels[i] for i in part] for part in (parts.training, parts.held_out)
         )
-        before = trial.marks(trial.current, held_out)
+        exam = trial.exam(evidence, held_out, parts.basis)
         left = began + seconds - time.time() - JUDGING_SECONDS["cpu" if on_cpu else "gpu"]
-        recipe = replace(
-            RECIPE, seconds=max(left, seconds / 4), batch=2 if on_cpu else 16, seed=len(attempts)
-        )
+        recipe = RECIPE if on_cpu else replace(RECIPE, **ON_GPU)
+        recipe = replace(recipe, seconds=max(left, seconds / 4), seed=len(attempts))
         network = _trained(trial.current.model, training, recipe, device, report)
-        return trial.end(network, before, held_out, parts.basis, training)
+        return trial.end(network, exam, training)
 
 
 def combine(path: str, files: list[str], device: str | None, progress: Progress) -> dict[str, Any]:
@@ -96,9 +99,10 @@ def combine(path: str, files: list[str], device: str | None, progress: Progress)
             if other.header != network.header:
                 raise ModelError(f"{file}: did not start from the same model as this project's")
             _move(network, other.learned(), 1 / count)
-        if not (held_out := [label for label in trial.gather(40) if not label.facts.learned]):
+        evidence = trial.gather(40)
+        if not (held_out := [label for label in evidence.labels if not label.facts.learned]):
             raise LabelError("Judging needs labels that the model has not learned from.")
-        return trial.end(network, trial.marks(trial.current, held_out), held_out, "all", [])
+        return trial.end(network, trial.exam(evidence, held_out, "all"), [])
 
 
 def start_untrained(path: str, progress: Progress) -> None:
@@ -120,8 +124,12 @@ def _trained(
     newcomer = np.median([label.facts.agreement for label in labels]) < 0.5
     if newcomer:
         recipe = replace(recipe, **NEW_TARGET)
-    # What the model gets wrong comes up to twice as often; what it has learned, half as often.
-    odds = [(2 - x.facts.agreement) / (1 + x.facts.learned) for x in labels]
+    elif network.header.architecture.whole:
+        recipe = replace(recipe, **WITHOUT_ADAPTERS)
+    network.proposer.requires_grad_(recipe.proposer_rate > 0)
+    # What the model gets wrong comes up to four times as often; what it has learned, half as often.
+    errors = [1 - min(label.facts.agreement, GOOD_ENOUGH) for label in labels]
+    odds = [error**0.5 / (1 + x.facts.learned) for error, x in zip(errors, labels, strict=True)]
     if grid := network.header.architecture.grid:  # It was trained on plain images of one size.
         shapes = tuple((grid, marks) for _, marks in recipe.shapes)
         recipe = replace(recipe, shapes=shapes, augmentation=UNCHANGED)

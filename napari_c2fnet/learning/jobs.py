@@ -1,6 +1,7 @@
 """Starting the heavy work, each job in a process of its own. Importing this needs no torch."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from napari_c2fnet.errors import LabelError
@@ -12,6 +13,8 @@ from napari_c2fnet.project.project import Project
 MIN_LABELS = 4
 CORRECTIONS = 8
 """So many corrected images since the last fine-tune make another worthwhile."""
+PATIENCE = 5
+"""After so many failures in a row, the wait stops growing."""
 
 
 def finetune(
@@ -60,10 +63,14 @@ def start_untrained(project: Path, progress: Progress = quietly) -> None:
 
 
 def due(project: Project) -> bool:
-    """Whether enough has been corrected since the last attempt at fine-tuning."""
-    since = project.models.versions()[-1].time
+    """Whether enough has been corrected since the last attempt at fine-tuning.
+
+    While attempts keep failing there is little to learn, and each waits twice as long.
+    """
+    latest = [project.models.version(n) for n in project.models.numbers()[::-1][:PATIENCE]]
+    failures = len(list(takewhile(lambda version: not version.passed, latest)))
     sql = """
         SELECT COUNT(DISTINCT name) FROM revisions
         WHERE time > ? AND state != 'draft' AND NOT json_extract(details, '$.unchanged')
     """
-    return project.index.query(sql, since)[0][0] >= CORRECTIONS
+    return project.index.query(sql, latest[0].time)[0][0] >= CORRECTIONS << max(failures - 1, 0)

@@ -10,11 +10,11 @@ from itertools import pairwise
 import numpy as np
 
 from napari_c2fnet.errors import DamageError, ImageError
-from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.inference.carrying import follow, match
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.learning.kinds import Kinds
+from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import LABELLED, TO_DO, Details, Entry, Revision, State

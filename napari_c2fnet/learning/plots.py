@@ -1,15 +1,12 @@
-"""Pictures of how the model has come along."""
+"""A picture of how the model has come along."""
 
 import io
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from napari_c2fnet.learning.simulation import ARMS, Run
 from napari_c2fnet.project.project import Project
 
 GREEN, GREY = "#2fa56f", "#909090"
@@ -46,24 +43,3 @@ def versions_plot(project: Project, ink: str = "black") -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", transparent=True)
     return png.getvalue()
-
-
-def simulation_plot(runs: Sequence[Run], path: Path) -> None:
-    """Clicks and Dice against labels: each arm's mean over its seeds, and their range."""
-    figure = Figure((10, 3.8), dpi=110, layout="constrained")
-    clicks, scores = figure.subplots(1, 2)
-    for arm, title in ARMS.items():
-        if own := [run for run in runs if run.arm == arm]:
-            spent = np.array([np.cumsum([0, *run.clicks]) for run in own])
-            counts = range(min(spent.shape[1], own[0].test_from + 1))
-            dice = np.array([[run.dice_at(count) for count in counts] for run in own])
-            for axes, curves in ((clicks, spent), (scores, dice)):
-                at = np.arange(curves.shape[1])
-                [line] = axes.plot(at, curves.mean(0), label=title)
-                axes.fill_between(
-                    at, curves.min(0), curves.max(0), color=line.get_color(), alpha=0.15, lw=0
-                )
-    clicks.set(xlabel="labels", ylabel="clicks so far", title="A simulated annotator's effort")
-    scores.set(xlabel="labels", ylabel="Dice", title="Proposals on images not yet labelled")
-    clicks.legend()
-    figure.savefig(path)

@@ -1,18 +1,18 @@
 """Looking at a project's images in the background, so that the queue can rank them."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from napari_c2fnet.evaluation.metrics import dice
-from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.inference.crews import Outcomes, hire
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.streaming import stream
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.learning.scores import POOL, Score, Scores
+from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import TO_DO
@@ -32,14 +32,6 @@ class Scored:
         if self.count or self.problems:
             return f"Scored {counted(self.count, 'image')}."
         return "The scores are up to date."
-
-
-def score_each(
-    project: Project, segmenter: Segmenter, version: int, names: list[str]
-) -> Iterator[Score]:
-    """An unreadable image is left out. It is reported when someone opens it."""
-    outcomes = _outcomes(project.path, version, segmenter, names)
-    return (score for _, score in outcomes if isinstance(score, Score))
 
 
 def _outcomes(

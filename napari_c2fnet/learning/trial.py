@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 
 from napari_c2fnet.errors import DamageError, ImageError, ModelError
 from napari_c2fnet.evaluation.metrics import dice
-from napari_c2fnet.exchange.naming import counted
 from napari_c2fnet.inference.onnx_export import export
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.learning.examples import Example
@@ -20,6 +19,7 @@ from napari_c2fnet.learning.gate import Marks, is_sure, judge
 from napari_c2fnet.learning.holdout import Candidate, believable, trusted
 from napari_c2fnet.learning.scores import POOL
 from napari_c2fnet.network.model import Network
+from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project
@@ -35,11 +35,29 @@ class Label:
     example: Example
 
 
+@dataclass(frozen=True)
+class Evidence:
+    labels: list[Label]
+    doubted: int
+    """How many more were left out, as slips."""
+    anchors: dict[str, np.ndarray]
+    """The current model's sure proposals on images without labels, as small bool masks."""
+
+
+@dataclass(frozen=True)
+class Exam:
+    """What a new model has to pass."""
+
+    evidence: Evidence
+    held_out: list[Label]
+    basis: str
+    before: list[Marks]
+    """The current model's, on the labels that are held out."""
+
+
 class Trial:
     def __init__(self, project: Project, device: str, progress: Progress) -> None:
         self.project, self.device, self.progress = project, device, progress
-        self._anchors: dict[str, np.ndarray] = {}
-        self._doubted = 0
         self.parent = project.models.current()
         self.current = Segmenter(
             project.models.file(self.parent), device, "fast", progress=progress
@@ -55,9 +73,9 @@ class Trial:
             except Timeout:
                 raise ModelError(f"{path}: is being fine-tuned already") from None
 
-    def gather(self, count: int) -> list[Label]:
+    def gather(self, count: int) -> Evidence:
         """At most `count` new labels and half as many old ones, so the cost never grows."""
-        learned, rng = self._learned(), np.random.default_rng(self.parent)
+        learned, rng = self.project.models.learned(self.parent), np.random.default_rng(self.parent)
         labels = self.project.labels()
         # Labels that were imported together come in file order; a sample of them is more varied.
         labels = [labels[i] for i in rng.permutation(len(labels))]
@@ -83,10 +101,9 @@ class Trial:
             )
             gathered.append(Label(revision, facts, Example.of(image, truth)))
         candidates = [label.facts for label in gathered]
-        self._anchors = self._sure_proposals(rng) if trusted(candidates) else {}
         usable = [gathered[i] for i in believable(candidates)]
-        self._doubted = len(gathered) - len(usable)
-        return usable
+        anchors = self._sure_proposals(rng) if trusted(candidates) else {}
+        return Evidence(usable, len(gathered) - len(usable), anchors)
 
     def by_group(self) -> bool:
         """Whether the model will mostly be used on groups that have no labels."""
@@ -94,25 +111,12 @@ class Trial:
         sql = f'SELECT AVG("group" IN ({labelled})) FROM images WHERE state IN (?, ?)'
         return (self.project.index.query(sql, *TO_DO)[0][0] or 0) < 0.5
 
-    def marks(self, segmenter: Segmenter, labels: Sequence[Label]) -> list[Marks]:
-        marks = []
-        for done, label in enumerate(labels):
-            self.progress("Judging", done, len(labels))
-            view = segmenter.look(self.project.image(label.revision.name))
-            truth = self.project.read(label.revision) > 0
-            marks.append(Marks.of(view, truth, label.revision.details.model is not None))
-        return marks
+    def exam(self, evidence: Evidence, held_out: list[Label], basis: str) -> Exam:
+        return Exam(evidence, held_out, basis, self._marks(self.current, held_out))
 
-    def end(
-        self,
-        network: Network,
-        before: Sequence[Marks],
-        held_out: Sequence[Label],
-        basis: str,
-        training: Sequence[Label],
-    ) -> dict[str, Any]:
+    def end(self, network: Network, exam: Exam, training: Sequence[Label]) -> dict[str, Any]:
         """Judges `network` as it would be run, keeps it, and puts it in use if it passes."""
-        models = self.project.models
+        models, evidence = self.project.models, exam.evidence
         with tempfile.TemporaryDirectory() as scratch:
             network.save(weights := Path(scratch, "candidate.safetensors"))
             if self.device == "cpu":  # Here, where torch is loaded already.
@@ -120,16 +124,16 @@ class Trial:
             candidate = Segmenter(weights, self.device, "fast")
             kept = [
                 dice(candidate.look(self.project.image(name)).logits > 0, anchor)
-                for name, anchor in self._anchors.items()
+                for name, anchor in evidence.anchors.items()
             ]
-            verdict = judge(before, self.marks(candidate, held_out), basis, kept)
-            doubted = f" It left out {counted(self._doubted, 'possible mistake')}."
+            verdict = judge(exam.before, self._marks(candidate, exam.held_out), exam.basis, kept)
+            doubted = f" It left out {counted(evidence.doubted, 'possible mistake')}."
             version = Version(
                 parent=self.parent,
-                summary=verdict.summary + doubted * bool(self._doubted),
+                summary=verdict.summary + doubted * bool(evidence.doubted),
                 passed=verdict.passed,
                 learned_from=[label.revision.key for label in training],
-                held_out=[label.revision.key for label in held_out],
+                held_out=[label.revision.key for label in exam.held_out],
                 dice_before=verdict.before,
                 dice_after=verdict.after,
             )
@@ -142,8 +146,16 @@ class Trial:
             models.use(version.number)
         return asdict(version)
 
+    def _marks(self, segmenter: Segmenter, labels: Sequence[Label]) -> list[Marks]:
+        marks = []
+        for done, label in enumerate(labels):
+            self.progress("Judging", done, len(labels))
+            view = segmenter.look(self.project.image(label.revision.name))
+            truth = self.project.read(label.revision) > 0
+            marks.append(Marks.of(view, truth, label.revision.details.model is not None))
+        return marks
+
     def _sure_proposals(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """Small bool masks, from a sample of the images without labels."""
         names = self.project.following(None, POOL)
         found = {}
         for name in rng.permutation(names)[:ANCHORS].tolist():
@@ -152,12 +164,3 @@ class Trial:
                 if is_sure(view := self.current.look(self.project.image(name))):
                     found[name] = view.logits > 0
         return found
-
-    def _learned(self) -> set[str]:
-        """The keys of all that the model in use has learned from, through its ancestors too."""
-        keys: set[str] = set()
-        version = self.project.models.version(self.parent)
-        while version.held_out:  # One that was never judged came from outside, and starts a line.
-            keys.update(version.learned_from)
-            version = self.project.models.version(version.parent)
-        return keys

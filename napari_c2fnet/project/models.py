@@ -110,6 +110,15 @@ class Models:
             return 0
         return self.ancestor(parent) if self.version(parent).lost else parent
 
+    def learned(self, number: int) -> set[str]:
+        """The keys of all the labels that a version has learned from, through its ancestors too."""
+        keys: set[str] = set()
+        # One that was never judged came from outside, and starts a line.
+        while (version := self.version(number)).held_out:
+            keys.update(version.learned_from)
+            number = version.parent
+        return keys
+
     def add(self, weights: Path, version: Version) -> Version:
         """Keeps a copy of `weights` under the next number. It exists once its record does."""
         Header.read(weights)

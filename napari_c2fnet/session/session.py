@@ -1,9 +1,9 @@
 """Moving through a project's images, and saving what is done to them."""
 
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.learning.queue import Pick, Queue
 from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.project.models import Models
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import LABELLED, TO_DO, Details, State
 from napari_c2fnet.project.video import close_videos
@@ -19,6 +20,7 @@ from napari_c2fnet.session.hints import Hints
 from napari_c2fnet.session.history import History, Step
 from napari_c2fnet.session.lookahead import Lookahead
 from napari_c2fnet.session.sheet import Sheet, Sight
+from napari_c2fnet.session.tour import Tour
 
 AHEAD = 2
 AHEAD_PIXELS = 60_000_000
@@ -34,10 +36,19 @@ class Model:
     version: int = 0
 
     @classmethod
-    def load(cls, weights: Path | None, version: int, progress: Progress = quietly) -> "Model":
-        """Nobody waits for a proposal that is made ahead, so a CPU can afford a careful one."""
-        quality = "careful" if choose_device() == "cpu" else None
-        return cls(Segmenter(weights, quality=quality, progress=progress), version)
+    def load(
+        cls,
+        models: Models | None,
+        device: str | None = None,
+        quality: str | None = None,
+        progress: Progress = quietly,
+    ) -> "Model":
+        """A project's model in use, or else the shipped one."""
+        version = models.current() if models else 0
+        # Nobody waits for a proposal that is made ahead, so a CPU can afford a careful one.
+        quality = quality or ("careful" if choose_device(device) == "cpu" else None)
+        weights = models.file(version) if models else None
+        return cls(Segmenter(weights, device, quality, progress=progress), version)
 
     def see(self, image: np.ndarray) -> Sight:
         view = self.segmenter.look(image)
@@ -60,6 +71,7 @@ class Session:
         self._hints: Hints | None = None
         self._ahead = Lookahead(self._prepare)
         self._plan: list[Pick] = []
+        self._tour: Tour | None = None
         self._histories: dict[str, History] = {}
         self._unreadable: set[str] = set()
         self._behind: deque[str] = deque(maxlen=HISTORIES)
@@ -80,6 +92,10 @@ class Session:
         self._ahead.want([])
         if self.sheet and self.sheet.sight is None:
             self._see(self.sheet, model.see(self.sheet.image))
+
+    def follow(self, names: Sequence[str] | None) -> None:
+        """Goes on through these images, whatever their states; with None, by the queue again."""
+        self._tour, self._plan = None if names is None else Tour(names), []
 
     def resume(self) -> None:
         """Shows the image that was open last time, or else the first to do."""
@@ -177,10 +193,15 @@ class Session:
 
     def _picks(self, count: int) -> list[Pick]:
         here = self.sheet.name if self.sheet else None
+        if self._tour:
+            names = self._tour.following(here, count + len(self._unreadable))
+            return [Pick(name) for name in names if name not in self._unreadable][:count]
         return self.queue.picks(count, after=here, without=self._unreadable)
 
     def _standing(self) -> list[Pick]:
-        """The planned images that are still to do."""
+        """The planned images that are still to do. A tour needs no plan to keep to."""
+        if self._tour:
+            return []
         gone = {self.sheet.name if self.sheet else None, *self._unreadable}
         picks = (pick for pick in self._plan if pick.name not in gone)
         return [pick for pick in picks if self.project.entry(pick.name).state in TO_DO]
@@ -206,7 +227,10 @@ class Session:
         self, source: deque[str] | list[str], trail: deque[str] | list[str], *, back: bool
     ) -> None:
         here = self.sheet.name if self.sheet else None
-        listed = self.project.following(here, TRIES, tuple(State), back=back)
+        if self._tour:
+            listed = self._tour.following(here, TRIES, back=back)
+        else:
+            listed = self.project.following(here, TRIES, tuple(State), back=back)
         self.save()
         for name in [source.pop()] if source else listed:
             try:

@@ -173,8 +173,11 @@ def test_a_model_scores_as_its_saved_probabilities_do(study, save, figures, segm
 
 
 def test_the_panels_report_says_which_labels_flatter_the_model(study):
-    first = study.models.add(SHIPPED, Version(learned_from=[study.label("case1_1.png").key]))
-    study.models.use(study.models.add(SHIPPED, Version(parent=first.number)).number)
+    key, judges = study.label("case1_1.png").key, ["0"]
+    first = study.models.add(SHIPPED, Version(learned_from=[key], held_out=judges))
+    study.models.use(
+        study.models.add(SHIPPED, Version(parent=first.number, held_out=judges)).number
+    )
     study.accept("case1_1.png", HALF)
     with ThreadPoolExecutor() as worker:
         worker.submit(write_project_evaluation, study, Path("out.html")).result()

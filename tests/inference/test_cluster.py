@@ -10,9 +10,10 @@ from PIL import Image
 
 from napari_c2fnet import C2FNetError, Project, read_image
 from napari_c2fnet.errors import CancelledError
+from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.exchange.predicting import predict
 from napari_c2fnet.learning.scores import Scores
-from napari_c2fnet.learning.scoring import score_each, score_images
+from napari_c2fnet.learning.scoring import score_images
 
 distributed = pytest.importorskip("distributed")
 
@@ -63,9 +64,10 @@ def test_scoring_resumes_and_agrees_with_a_local_run(cluster, samples, segmenter
             score_images(project.path, scheduler=cluster.scheduler_address, progress=stop)
         assert score_images(project.path, scheduler=cluster.scheduler_address).count == 3
         assert len(Scores(project).done(0)) == 5
-        [local] = score_each(project, segmenter, 0, ["01-polyp.jpg"])
+        local = segmenter.look(project.image("01-polyp.jpg"))
+        agreement = dice(local.propose(), project.mask("01-polyp.jpg") > 0)
         [remote] = Scores(project).named(["01-polyp.jpg"])
-    assert remote.agreement == pytest.approx(local.agreement)
+    assert remote.agreement == pytest.approx(agreement)
     assert remote.confidence == pytest.approx(local.confidence)
 
 

@@ -16,6 +16,7 @@ from napari_c2fnet.learning import finetuning, jobs
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.pretrained import SHIPPED, Header
 from napari_c2fnet.progress import quietly
+from napari_c2fnet.project.models import Version
 
 
 @pytest.fixture
@@ -128,13 +129,28 @@ def test_only_corrections_make_a_finetune_due(project):
         project.accept(entry.name, np.ones(entry.shape, bool), Details(unchanged=count < 2))
 
 
+def test_failed_attempts_make_the_next_wait_longer_until_one_passes(project):
+    def corrections_until_due(passed):
+        project.models.add(SHIPPED, Version(passed=passed))
+        for count, entry in enumerate(project.entries()):
+            if jobs.due(project):
+                return count
+            project.accept(entry.name, np.ones(entry.shape, bool))
+        return None
+
+    assert list(map(corrections_until_due, (False, False, True))) == [8, None, 8]
+
+
 def test_a_simulation_counts_clicks_and_plots_them(samples, tmp_path, c2fnet):
     (tmp_path / "truth").rename(tmp_path / "masks")
     out = tmp_path.parent / f"{tmp_path.name}-simulation"
-    c2fnet("simulate", tmp_path, "--out", out, "--seeds", 1, "--arms", "off,queue", "--goal", 0.82)
+    options = "--seeds", 1, "--arms", "off,queue", "--goal", 0.82, "--quality", "fast"
+    c2fnet("simulate", tmp_path, "--out", out, *options)
     off, queue = json.loads((out / "runs.json").read_text())
     assert len(off["clicks"]) == 12
-    assert sorted(off["clicks"]) == sorted(queue["clicks"])
-    assert 0 < sum(off["clicks"]) < 60
+    assert off["clicks"] == queue["clicks"]
+    assert list(off["clicks"])[:9] != list(queue["clicks"])[:9]
+    assert list(off["clicks"])[9:] == list(queue["clicks"])[9:]
+    assert 0 < sum(off["clicks"].values()) < 60
     assert off["dice"][0][1] > 0.8
     assert (out / "simulation.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,189 @@
+"""The viewer's own session, worked by a simulated annotator who knows the true masks."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from napari_c2fnet.errors import ImageError, LabelError
+from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.exchange.masks import read_mask
+from napari_c2fnet.exchange.pairing import labelled_images
+from napari_c2fnet.learning import jobs
+from napari_c2fnet.learning.annotator import finish
+from napari_c2fnet.learning.scoring import score_project
+from napari_c2fnet.marks import Mark
+from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.project.project import Project
+from napari_c2fnet.session.session import Model, Session
+from napari_c2fnet.session.sheet import Sheet
+
+ARMS = {"off": "no fine-tuning", "random": "random order", "queue": "the queue"}
+TEST_SHARE = 0.25
+"""These images are labelled last, so that Dice is measured on images that no model has seen."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    goal: float = 0.85
+    """The IoU at which the annotator accepts a mask."""
+    labels: int | None = None
+    """Stop after this many; by default when all are labelled."""
+    seconds: float | None = None
+    """For each fine-tune; by default the product's own budget."""
+    device: str | None = None
+    quality: str | None = None
+    """By default the viewer's."""
+
+
+@dataclass(frozen=True)
+class Run:
+    arm: str
+    seed: int
+    test_from: int
+    """The count of labels at which the test images' turn comes."""
+    clicks: dict[str, int] = field(default_factory=dict)
+    """By image, in the order of labelling."""
+    dice: list[tuple[int, float]] = field(default_factory=list)
+    """Each count of labels at which the model changed, and its Dice on the test images."""
+    attempts: list[tuple[int, str]] = field(default_factory=list)
+    """Each count of labels at which a fine-tune ran, and what it said."""
+
+    def dice_at(self, labels: int) -> float:
+        return [dice for count, dice in self.dice if count <= labels][-1]
+
+
+def simulate(
+    folder: Path,
+    seeds: Sequence[int],
+    arms: Sequence[str] = tuple(ARMS),
+    settings: Settings | None = None,
+    progress: Progress = quietly,
+) -> Iterator[Run]:
+    """One run for each seed and arm; the arms of a seed share their test images.
+
+    As in real use, the model learns from the masks that were accepted, and never sees the true
+    ones. Unlike a person, the annotator waits for each fine-tune.
+    """
+    if unknown := set(arms) - set(ARMS):
+        raise LabelError(f"unknown arm {min(unknown)!r}: use {', '.join(ARMS)}")
+    pairs = {image.resolve(): mask for image, mask in labelled_images(folder)}
+    if len(pairs) < 1 / TEST_SHARE:
+        raise LabelError(f"{folder}: has too few labelled images")
+    for seed in seeds:
+        for arm in arms:
+            with (
+                tempfile.TemporaryDirectory() as scratch,
+                Project.open(Path(scratch, "simulated.c2fnet"), create=True) as project,
+                closing(Session(project)) as session,
+            ):
+                project.add(folder)
+                files = {e.name: project.file(e.name).resolve() for e in project.entries()}
+                truths = {name: pairs[file] for name, file in files.items() if file in pairs}
+                run = Run(arm, seed, round((1 - TEST_SHARE) * len(truths)))
+                _Loop(session, truths, run, settings or Settings(), progress).work()
+            yield run
+
+
+class _Loop:
+    def __init__(
+        self,
+        session: Session,
+        truths: dict[str, Path],
+        run: Run,
+        settings: Settings,
+        progress: Progress,
+    ) -> None:
+        self.session, self.project, self.truths = session, session.project, truths
+        self.run, self.settings, self.progress = run, settings, progress
+        order = np.random.default_rng(run.seed).permutation(list(truths)).tolist()
+        self.first, self.test = order[: run.test_from], order[run.test_from :]
+        self.total = min(settings.labels or len(order), len(order))
+
+    def work(self) -> None:
+        session, project, run = self.session, self.project, self.run
+        for name in {entry.name for entry in project.entries()} - set(self.first):
+            project.skip(name)
+        session.follow(None if run.arm == "queue" else self.first)
+        self._load()
+        session.resume()
+        for count in range(1, self.total + 1):
+            if session.problems or session.sheet is None:
+                raise ImageError(session.problems[0])
+            session.plan()
+            self._correct(session.sheet)
+            if count == run.test_from:
+                session.follow(self.test)
+            session.accept()
+            if run.arm != "off" and count < self.total and jobs.due(project):
+                self._finetune()
+
+    def _report(self, *_: object) -> None:
+        task = f"{ARMS[self.run.arm]}, seed {self.run.seed}"
+        self.progress(task, len(self.run.clicks), self.total)
+
+    def _truth(self, name: str) -> np.ndarray:
+        return read_mask(self.truths[name]) > 0
+
+    def _correct(self, sheet: Sheet) -> None:
+        def on_screen() -> np.ndarray:
+            return sheet.step.objects.array() > 0
+
+        def click(mask: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
+            sheet.mark(marks[-1])
+            sheet.sharpen()
+            return on_screen()
+
+        self._report()
+        truth = self._truth(sheet.name)
+        if truth.shape != sheet.image.shape[:2]:
+            raise LabelError(f"{self.truths[sheet.name]}: is not the size of its image")
+        self.run.clicks[sheet.name], mask = finish(click, on_screen(), truth, self.settings.goal)
+        left = np.nonzero(mask != on_screen())  # The brush does what twenty clicks could not.
+        sheet.paint(left, mask[left].view(np.uint8))
+
+    def _finetune(self) -> None:
+        seconds, device = self.settings.seconds, self.settings.device
+        version = jobs.finetune(
+            self.project.path, seconds=seconds, device=device, progress=self._report
+        )
+        self.run.attempts.append((len(self.run.clicks), version.summary))
+        if version.passed:
+            self._load()
+
+    def _load(self) -> None:
+        project, settings, count = self.project, self.settings, len(self.run.clicks)
+        model = Model.load(project.models, settings.device, settings.quality, self._report)
+        if count <= self.run.test_from:
+            proposals = (model.segmenter.look(project.image(n)).propose() for n in self.test)
+            scores = list(map(dice, proposals, map(self._truth, self.test)))
+            self.run.dice.append((count, float(np.mean(scores))))
+            if self.run.arm == "queue":
+                score_project(project.path, device=settings.device, progress=self._report)
+        self.session.use(model)
+        self.session.plan(afresh=True)
+
+
+def plot(runs: Sequence[Run], path: Path) -> None:
+    """Clicks and Dice against labels: each arm's mean over its seeds, and their range."""
+    figure = Figure((10, 3.8), dpi=110, layout="constrained")
+    clicks, scores = figure.subplots(1, 2)
+    for arm, title in ARMS.items():
+        if own := [run for run in runs if run.arm == arm]:
+            spent = np.array([np.cumsum([0, *run.clicks.values()]) for run in own])
+            counts = range(min(spent.shape[1], own[0].test_from + 1))
+            dice = np.array([[run.dice_at(count) for count in counts] for run in own])
+            for axes, curves in ((clicks, spent), (scores, dice)):
+                at = np.arange(curves.shape[1])
+                [line] = axes.plot(at, curves.mean(0), label=title)
+                axes.fill_between(
+                    at, curves.min(0), curves.max(0), color=line.get_color(), alpha=0.15, lw=0
+                )
+    clicks.set(xlabel="labels", ylabel="clicks so far", title="A simulated annotator's effort")
+    scores.set(xlabel="labels", ylabel="Dice", title="Proposals on images not yet labelled")
+    clicks.legend()
+    figure.savefig(path)
