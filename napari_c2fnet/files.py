@@ -1,7 +1,8 @@
-"""Writes that survive a kill or a power cut, and the places that the package owns."""
+"""Telling files apart, writes that survive a kill or a power cut, and the package's own places."""
 
 import hashlib
 import os
+import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,17 @@ def cache_folder() -> Path:
 def data_folder() -> Path:
     """Holds projects that cannot lie beside their images, and backbones put there by hand."""
     return Path(os.environ.get("C2FNET_DATA") or user_data_path(APP))
+
+
+def folded(name: str) -> str:
+    """Equal for names that a Mac's or Windows's disk takes for one."""
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
+
+
+def stamp(path: Path) -> str:
+    """A file's size and time."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 def fingerprint(path: Path) -> str:

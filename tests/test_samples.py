@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from napari_c2fnet import Click, Project, read_image
+from napari_c2fnet.exchange.masks import read_mask
 from napari_c2fnet.files import bundled
-from napari_c2fnet.project.images import read_pixels
 
 SAMPLES = bundled("sample_data")
 
 
 def sample(name, folder=SAMPLES):
-    mask = read_pixels(folder / "masks" / f"{name}.png") > 0
+    mask = read_mask(folder / "masks" / f"{name}.png") > 0
     return read_image(folder / "images" / f"{name}.jpg"), mask
 
 

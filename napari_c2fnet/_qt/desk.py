@@ -37,6 +37,8 @@ class Answer:
     """The images whose states may have changed."""
     reason: str
     problem: str
+    touring: bool = False
+    """Whether the session keeps to a part of the list."""
 
 
 class Desk(QObject):
@@ -186,7 +188,8 @@ class Desk(QObject):
             classes = session.project.classes.all()
         except C2FNetError as error:
             entries, classes, problems = [], [DEFAULT], [*problems, str(error)]
-        return Answer(kind, picture, classes, entries, session.reason, "\n".join(problems[-3:]))
+        problem, touring = "\n".join(problems[-3:]), session.tour is not None
+        return Answer(kind, picture, classes, entries, session.reason, problem, touring)
 
     def _show(self, answer: Answer) -> None:
         self._pending[answer.kind] -= 1

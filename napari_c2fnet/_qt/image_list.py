@@ -64,7 +64,7 @@ class ImageList(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace, self.rows = workspace, Rows()
-        self._labelled, self._suspects = 0, list[str]()
+        self._labelled, self._suspects, self._narrowed = 0, list[str](), False
         self.count, self.bar = label(), QProgressBar()
         self.bar.setTextVisible(False)
         self.bar.setFixedHeight(6)
@@ -76,7 +76,8 @@ class ImageList(QWidget):
         )
         self.filter = choice(
             [*FILTERS, MISTAKES],
-            "Which images are listed. Possible mistakes are labels that the model disputes.",
+            "Which images are listed, and gone through. Possible mistakes are labels that the "
+            "model disputes.",
             lambda _: self.reload(),
         )
         self.search = QLineEdit(placeholderText="Find by name")
@@ -128,6 +129,8 @@ class ImageList(QWidget):
     def _opened(self) -> None:
         project: Project | None = self.workspace.project
         self.setEnabled(project is not None)
+        self.filter.setCurrentIndex(0)
+        self.search.clear()
         self._fill([], [])
         if project:
             self.order.setCurrentIndex(list(ORDERS.values()).index(Queue(project).order))
@@ -145,6 +148,18 @@ class ImageList(QWidget):
         names = [n for n, entry in entries.items() if wanted(entry)] if wanted else self._suspects
         self.rows.show([name for name in names if text in name.casefold()])
         self._follow()
+        self._steer()
+
+    def _steer(self) -> None:
+        """While the list is narrowed, the keys go through it and not through the queue."""
+        tour, ordinary = self.rows.names, self.filter.currentText() in ("All", "To do")
+        narrowed = bool(self.search.text()) or not ordinary
+        if ordinary and narrowed:
+            tour = [name for name in tour if self.rows.entries[name].state in TO_DO]
+        desk = self.workspace.desk
+        if desk and (session := desk.session) and (narrowed or self._narrowed):
+            desk.run(lambda: session.follow(tour if narrowed else None), "replan")
+        self._narrowed = narrowed
 
     def _update(self, answer: Answer) -> None:
         for entry in answer.entries:

@@ -15,7 +15,6 @@ class Command:
     title: str
     tooltip: str
     run: Callable[[Desk], object]
-    needs_project: bool = False
 
 
 def _click_tool(desk: Desk) -> None:
@@ -40,22 +39,22 @@ def _next_class(desk: Desk) -> None:
 COMMANDS = {
     command.key: command
     for command in (
-        Command("A", "Accept", "Keep this mask as the label, and go on.", Desk.accept, True),
+        Command("A", "Accept", "Keep this mask as the label, and go on.", Desk.accept),
         Command(
             "N", "Nothing here", "Label this image as empty, and go on.",
-            lambda desk: desk.move(Session.accept_empty, "accept"), True,
+            lambda desk: desk.move(Session.accept_empty, "accept"),
         ),
         Command(
             "S", "Skip", "Set this image aside with its edits, and go on.",
-            lambda desk: desk.move(Session.skip), True,
+            lambda desk: desk.move(Session.skip),
         ),
         Command(
             "Q", "Back", "Go to the image before this one.",
-            lambda desk: desk.move(Session.back), True,
+            lambda desk: desk.move(Session.back),
         ),
         Command(
             "W", "Forward", "Go to the image after this one, and leave this one as it is.",
-            lambda desk: desk.move(Session.forward), True,
+            lambda desk: desk.move(Session.forward),
         ),
         Command(
             "C", "Clicks", "Return to clicks from napari's brush (2), eraser (1) or polygon (3).",
@@ -74,7 +73,7 @@ COMMANDS = {
             "O", "New object", "Start another object. Click an object to work on it again.",
             lambda desk: desk.edit(Sheet.new_object),
         ),
-        Command("K", "Class", "Give the selected object the next class.", _next_class, True),
+        Command("K", "Class", "Give the selected object the next class.", _next_class),
     )
 }  # fmt: skip
 

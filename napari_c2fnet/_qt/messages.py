@@ -10,6 +10,12 @@ from napari_c2fnet._qt.workspace import Workspace
 
 LINES = 2
 """The rest of a long list of problems is in the tooltip."""
+END = "Nothing is left to do. Export the labels, or open a skipped image."
+END_OF_LIST = "That was the last in the list. Show All, with no search, to go on with the rest."
+ADVICE = {
+    "run `c2fnet check`": "choose More ▸ Check and repair",
+    "run `c2fnet check --images FOLDER`": "choose More ▸ Find moved images…",
+}
 
 
 class Messages(QWidget):
@@ -32,6 +38,8 @@ class Messages(QWidget):
         return f"{self.news.text()}\n{self.failure.text()}".strip()
 
     def say(self, text: str, failed: bool) -> None:
+        for command, menu in ADVICE.items():
+            text = text.replace(command, menu)
         _fill(self.failure if failed else self.news, text)
 
     def clear(self) -> None:
@@ -47,7 +55,7 @@ class Messages(QWidget):
         if answer.problem:
             self.say(answer.problem, True)
         elif answer.kind == "accept" and len({entry.name for entry in answer.entries}) == 1:
-            self.say("Nothing is left to do. Export the labels, or open a skipped image.", False)
+            self.say(END_OF_LIST if answer.touring else END, False)
 
 
 def _fill(control: Any, text: str) -> None:

@@ -37,6 +37,11 @@ class Opening(Row):
              lambda: file("Import labels", self.import_labels)),
             None,
             ("Add a class…", "Name a kind of object, such as neoplastic.", self.ask_class),
+            None,
+            ("Check and repair", "Read every mask and model, and mend what is damaged.",
+             workspace.check),
+            ("Find moved images…", "Say where this project's images are now.",
+             lambda: folder("Where are the images now?", workspace.check)),
         ])  # fmt: skip
         self.device = label()
         self.device.setToolTip("Where the model runs. A GPU is used if there is one.")

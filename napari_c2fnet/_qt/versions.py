@@ -96,9 +96,8 @@ class Versions(QDialog):
             self._change(lambda _: self.project.models.use(number))
 
     def _save(self) -> None:
-        if name := QFileDialog.getSaveFileName(self, "Save the model", "model.safetensors", FILES)[
-            0
-        ]:
+        name, _ = QFileDialog.getSaveFileName(self, "Save the model", "model.safetensors", FILES)
+        if name:
             self.workspace.tasks.start("Saving", lambda _: self.project.models.save_as(Path(name)))
 
     def _combine(self) -> None:

@@ -1,5 +1,6 @@
 """What the panel has open, a project or one of the user's layers, and the model that serves it."""
 
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from napari_c2fnet.pixels import to_rgb
 from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.adding import Added
+from napari_c2fnet.project.checking import Checked, check_project
 from napari_c2fnet.project.project import Project, is_project, project_for
 from napari_c2fnet.project.scan import FrameChoice
 from napari_c2fnet.session.session import Model, Session
@@ -41,6 +43,8 @@ class Workspace(QObject):
         self.desk: Desk | None = None
         self.project: Project | None = None
         self.model: Model | None = None
+        self._path: Path | None = None
+        """Of the project that is open, or that would not open."""
         self.tasks.failed.connect(self.complain)
 
     def complain(self, message: str) -> None:
@@ -61,8 +65,9 @@ class Workspace(QObject):
         try:
             if not path.exists():
                 raise ImageError(f"{path}: no such file or folder")
-            target = project_path or (project_for(source) if source else path)
-            self.project = Project.open(target, create=True)
+            self._path = project_path or (project_for(source) if source else path)
+            made = not self._path.exists()
+            self.project = Project.open(self._path, create=True)
         except (C2FNetError, OSError) as error:
             self.opened.emit()
             self.complain(explain(error))
@@ -70,7 +75,21 @@ class Workspace(QObject):
         session = Session(self.project)
         self._sit(Desk(Layers(self.viewer), session)).run(session.resume)
         if source:
-            self.add(source, choice)
+            self.add(source, choice, made=made)
+
+    def check(self, *folders: Path) -> None:
+        """Mends the project, looking for moved images in `folders` too, and opens it afresh."""
+        if (path := self._path) is None:
+            self.complain("Open a project first.")
+        elif self._leave():
+            self._path = path
+            self.opened.emit()
+
+            def finish(checked: Checked) -> None:
+                self.open(path)
+                self.report(checked.summary, checked.problems)
+
+            self.tasks.start("Checking", lambda p: check_project(path, folders, progress=p), finish)
 
     def open_layer(self, layer: Image) -> None:
         """Proposes on a 2-D layer of the user's. Nothing is stored: the mask is a Labels layer."""
@@ -81,7 +100,8 @@ class Workspace(QObject):
             data = layer.data[0] if layer.multiscale else layer.data
             desk.run(lambda: setattr(desk, "loose", Sheet(layer.name, to_rgb(data))))
 
-    def add(self, source: Path, choice: FrameChoice | None = None) -> None:
+    def add(self, source: Path, choice: FrameChoice | None = None, *, made: bool = False) -> None:
+        """A project that was just `made` for `source` is removed again if that has no images."""
         if not (self.project and (desk := self.desk) and (session := desk.session)):
             return
 
@@ -90,6 +110,12 @@ class Workspace(QObject):
                 desk.run(session.resume)
 
         def finish(added: Added) -> None:
+            if made and not session.project.counts()["images"]:
+                self._leave()
+                shutil.rmtree(session.project.path, ignore_errors=True)
+                self.opened.emit()
+                self.complain("\n".join(added.problems) or f"{source}: holds no images")
+                return
             desk.run(session.resume, "replan")
             self.listed.emit()
             count = counted(added.new, "image")
@@ -136,6 +162,7 @@ class Workspace(QObject):
             self.complain(f"This image's edits are not saved yet. {problem}")
             return False
         self.close()
+        self._path = None
         return True
 
     def _sit(self, desk: Desk) -> Desk:

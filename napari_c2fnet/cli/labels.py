@@ -25,7 +25,7 @@ def import_(
 
     with Project.open(path) as project, progress_bar() as progress:
         result = import_labels(project, labels, replace=replace, progress=progress)
-    finish(result.summary, result.problems)
+    finish(result.summary + " Give --replace to import those." * bool(result.kept), result.problems)
 
 
 @app.command()
@@ -40,7 +40,7 @@ def export(
         typer.Option(metavar="TRAIN/VAL[/TEST]", help="Shares such as 80/10/10; by group."),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace an earlier export in DIR.")
+        bool, typer.Option("--overwrite", help="Replace this project's earlier export.")
     ] = False,
 ) -> None:
     """Export the accepted and empty images with their labels."""

@@ -69,7 +69,7 @@ def evaluate(
     ] = None,
     device: Device = None,
     quality: Annotated[
-        Literal["fast", "best"] | None,
+        Literal["fast", "careful", "best"] | None,
         typer.Option(help="How closely a model looks. By default it suits the device."),
     ] = None,
 ) -> None:

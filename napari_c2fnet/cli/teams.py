@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from napari_c2fnet.cli.console import ProjectPath, finish, progress_bar
+from napari_c2fnet.cli.console import ProjectPath, existing, finish, progress_bar
 from napari_c2fnet.errors import ProjectError
 
 if TYPE_CHECKING:
@@ -35,7 +35,9 @@ def split(
 @app.command()
 def merge(
     path: ProjectPath,
-    parts: Annotated[list[Path], typer.Argument(help="Projects, or folders of them.")],
+    parts: Annotated[
+        list[Path], typer.Argument(callback=existing, help="Projects, or folders of them.")
+    ],
 ) -> None:
     """Bring the labels of other projects into PROJECT."""
     from napari_c2fnet import Project

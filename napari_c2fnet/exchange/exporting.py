@@ -12,7 +12,8 @@ from napari_c2fnet.errors import DamageError, ImageError, LabelError
 from napari_c2fnet.exchange import coco, ome_zarr, png, table, voc, yolo
 from napari_c2fnet.exchange.items import Item, bare_image
 from napari_c2fnet.exchange.naming import unique_stems
-from napari_c2fnet.exchange.splits import PARTS, divide, shares_of
+from napari_c2fnet.exchange.receipts import contents, has_receipt, keep_receipt
+from napari_c2fnet.exchange.splits import PARTS, Member, divide, shares_of
 from napari_c2fnet.exchange.staging import staged
 from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress, quietly
@@ -44,14 +45,6 @@ WRITERS = {
 }
 FORMATS = {name: writer.title for name, writer in WRITERS.items()}
 
-WRITTEN = {
-    *(*PARTS, "images", "masks", "instances", "labels", "classes.txt", "annotations.json"),
-    *("data.yaml", "objects.csv", "labelmap.txt", "JPEGImages", "Annotations", "ImageSets"),
-    *("SegmentationClass", "SegmentationObject"),
-}
-"""What an export can hold at its top. Nothing else is ever overwritten."""
-LITTER = {"Thumbs.db", "desktop.ini"}
-
 
 @dataclass(frozen=True)
 class Exported:
@@ -79,7 +72,8 @@ def export_labels(
     """Writes the accepted and empty images to a new or empty folder, whole or not at all.
 
     `split` is the shares of train, val and perhaps test, as "80/10/10" or numbers.
-    `overwrite` replaces an earlier export. Raises `LabelError` if nothing can be written.
+    `overwrite` replaces an earlier export of this project that nobody has changed.
+    Raises `LabelError` if nothing can be written.
     """
     if format not in WRITERS:
         raise LabelError(f"{format}: not a format; choose from {', '.join(FORMATS)}")
@@ -93,7 +87,8 @@ def export_labels(
     # Of all images, so that a file keeps its name as more are labelled.
     stems = unique_stems([entry.name for entry in entries])
     entries = [entry for entry in entries if entry.name in labels]
-    parts = divide(project, entries, shares, progress) if shares else {}
+    members = [Member(e.name, e.group, e.fingerprint, e.frame is None) for e in entries]
+    parts = divide(members, shares, project.image, project.path, progress) if shares else {}
     entries.sort(key=lambda entry: PARTS.index(parts.get(entry.name, "train")))
     classes = project.classes.all()
     places = {kind.name: place for place, kind in enumerate(classes)}
@@ -125,6 +120,7 @@ def export_labels(
             writer.write(folder, items(), classes)
             if not counts:
                 raise LabelError(problems[0])
+            keep_receipt(project, folder)
     except OSError as error:
         raise LabelError(f"{target}: cannot be written ({error.strerror})") from error
     sizes = {part: counts[part] for part in shares or ()}
@@ -139,18 +135,17 @@ def _earlier_export(project: Project, target: Path, overwrite: bool) -> list[Pat
         raise LabelError(f"{target}: is inside the project; choose another folder")
     if target.is_file():
         raise LabelError(f"{target}: is a file, not a folder")
-    held = sorted(path for path in target.glob("[!.]*") if path.name not in LITTER)
-    if not held:
+    if not (held := contents(target)):
         return []
-    if foreign := [path.name for path in held if path.name not in WRITTEN]:
-        raise LabelError(f"{target}: is not empty (it holds {foreign[0]}); choose a new folder")
-    files = project.index.query("SELECT DISTINCT folder, file FROM images")
-    roots = {folder: project.locate(folder) for folder in {folder for folder, _ in files}}
-    paths = (project.path, *(roots[folder] / file for folder, file in files))
+    paths = (project.path, *project.files())
     if any(path.is_relative_to(target) or path.resolve().is_relative_to(target) for path in paths):
         raise LabelError(f"{target}: holds the project or its images; choose a new folder")
+    if not has_receipt(project, target):
+        raise LabelError(
+            f"{target}: is not empty, nor an unchanged export of this project; choose a new folder"
+        )
     if not overwrite:
-        raise LabelError(f"{target}: is not empty; choose a new folder, or give --overwrite")
+        raise LabelError(f"{target}: is not empty; choose a new folder, or ask to overwrite it")
     return held
 
 

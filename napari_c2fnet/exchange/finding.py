@@ -7,11 +7,11 @@ from pathlib import Path
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.exchange import coco, kvasir, labelme, ome_zarr, png, voc, yolo
-from napari_c2fnet.exchange.pairing import either, list_files, pair, role, roles
+from napari_c2fnet.exchange.pairing import either, list_files, pair, roles
 from napari_c2fnet.exchange.sources import Found, Source
 from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.folders import role
 from napari_c2fnet.project.project import Project
-from napari_c2fnet.project.records import Entry
 
 JSON_FORMATS = {"COCO": coco, "LabelMe": labelme, "Kvasir's boxes": kvasir}
 BOXES_ONLY = {"Kvasir's boxes", "VOC boxes"}
@@ -31,11 +31,10 @@ class Findings:
 
 def find_labels(project: Project, path: Path, progress: Progress) -> Findings:
     """Raises `LabelError` if there is nothing that could be a label."""
-    source, entries = _source(path), project.entries()
-    images = [entry.name for entry in entries]
+    source, images = _source(path), [entry.name for entry in project.entries()]
     found = Findings(defaultdict(list), [], [], source.problems)
     strays: list[Found] = []
-    for title, labels in _kinds(project, source, entries, found.formats, progress):
+    for title, labels in _kinds(project, source, found.formats, progress):
         by_name = defaultdict(list)
         for label in labels:
             by_name[label.name].append(label)
@@ -75,11 +74,7 @@ def _source(path: Path) -> Source:
 
 
 def _kinds(
-    project: Project,
-    source: Source,
-    entries: Sequence[Entry],
-    paired: Sequence[str],
-    progress: Progress,
+    project: Project, source: Source, paired: Sequence[str], progress: Progress
 ) -> Iterator[tuple[str, list[Found]]]:
     """Each format's labels. `paired` grows meanwhile by the formats that fit some image."""
     yield "OME-Zarr", ome_zarr.find(source)
@@ -89,12 +84,8 @@ def _kinds(
     masks = {name: kind for name, kind in pictures.items() if kind in ("mask", "objects")}
     if not masks and BOXES_ONLY.issuperset(paired):
         # Nothing says what these are. Beside other labels they are the images.
-        roots = {folder: project.locate(folder) for folder in {entry.folder for entry in entries}}
-        own = {str(roots[entry.folder] / entry.file) for entry in entries}
-        kind = role(f"{source.folder.name}/")
-        masks = {
-            n: kind for n, k in pictures.items() if not k and str(source.folder / n) not in own
-        }
+        own, kind = project.files(), role(f"{source.folder.name}/")
+        masks = {n: kind for n, k in pictures.items() if not k and source.folder / n not in own}
     yield "masks", png.find(source, masks, project.classes.all())
     yield "VOC boxes", voc.find(source)
 

@@ -78,12 +78,8 @@ class _Importer:
     def __init__(
         self, project: Project, replace: bool, progress: Progress, problems: list[str]
     ) -> None:
-        self.project, self.replace, self.progress, self.problems = (
-            project,
-            replace,
-            progress,
-            problems,
-        )
+        self.project, self.replace = project, replace
+        self.progress, self.problems = progress, problems
         # Naming a new project's classes displaces "object", which unnamed objects must keep.
         self.unnamed = project.classes.names()[0]
         self.declared: set[str] = set()
@@ -107,10 +103,7 @@ class _Importer:
             newest = revisions[-1] if revisions and _by_hand(revisions[-1]) else None
             if current or (newest and not self._same(label, newest)):
                 what = "label" if current else "unfinished edit"
-                self.problems.append(
-                    f"{where}: differs from the {what} of {name}, which was kept; "
-                    "give --replace to import it"
-                )
+                self.problems.append(f"{where}: differs from the {what} of {name}, which was kept")
                 return "kept"
         classes = self._classes(label, found, where)
         if label.boxes:

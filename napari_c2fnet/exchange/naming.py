@@ -1,20 +1,16 @@
 """Names for output files: flat, portable, and never two alike."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+
+from napari_c2fnet.files import folded
 
 MAX_BYTES = 200
 FRAME = re.compile(r"(.+\.\w+)#(\d+)", re.DOTALL)
 FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.')
 WINDOWS_DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
-
-
-def folded(name: str) -> str:
-    """Equal for names that a Mac's or Windows's disk takes for one."""
-    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
 
 
 def plain_stem(name: str) -> str:

@@ -1,8 +1,7 @@
 """OME-Zarr: an image a folder, with its objects as a label image. 0.5 out; 0.4 and 0.5 in."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,34 +11,20 @@ import zarr
 from PIL import ImageColor
 
 from napari_c2fnet.exchange.canvas import object_ids
+from napari_c2fnet.exchange.foreign_zarr import read_plane
 from napari_c2fnet.exchange.items import Item
 from napari_c2fnet.exchange.masks import as_ids
-from napari_c2fnet.exchange.sources import Found, Label, Shape, Source, check_shape, class_name
+from napari_c2fnet.exchange.sources import Found, Label, Shape, Source, class_name
 from napari_c2fnet.project.classes import ObjectClass
 from napari_c2fnet.project.images import read_raster
-from napari_c2fnet.project.raster import MAX_PIXELS
 
 CHUNK = 2048
-MAX_CHUNKS = 100_000
 AXES = [
     {"name": "c", "type": "channel"},
     {"name": "y", "type": "space"},
     {"name": "x", "type": "space"},
 ]
 LABEL_GROUP = re.compile(r"((?:.*/)?[^/]+?)(?:\.ome)?\.zarr/labels/[^/]+/(?:zarr\.json|\.zattrs)")
-
-# A file names its own codecs, and one of those that zarr would load is pickle.
-CODECS = {
-    "bytes",
-    "transpose",
-    "crc32c",
-    "sharding_indexed",
-    "blosc",
-    "zstd",
-    "gzip",
-    "zlib",
-    "lz4",
-}
 
 
 def find(source: Source) -> list[Found]:
@@ -62,28 +47,10 @@ def _read(source: Source, name: str, shape: Shape) -> Label:
     for file in level.rglob("*"):
         if file.is_symlink() or not file.is_dir():
             source.path(str(file))
-    array = zarr.open_array(level, mode="r")
-    if unknown := set(_codecs(array.metadata.to_dict())) - CODECS:
-        raise ValueError(f"uses the codec {min(unknown)}, which is not read")
-    if math.prod(array.shape[:-2]) != 1 or array.ndim < 2 or array.dtype.kind not in "bui":
-        raise ValueError("is not one plane of whole numbers")
-    check_shape((array.shape[-2], array.shape[-1]), shape)
-    if math.prod(array.shards or array.chunks) > MAX_PIXELS or array.nchunks > MAX_CHUNKS:
-        raise ValueError("its chunks are too large, or too many")
-    mask = as_ids(np.asarray(array).reshape(shape))
+    mask = as_ids(read_plane(level, shape))
     properties = ome.get("image-label", {}).get("properties", ())
     names = {row["label-value"]: class_name(row["class"]) for row in properties if "class" in row}
     return Label(mask, {i: names[i] for i in object_ids(mask) if i in names})
-
-
-def _codecs(metadata: Any) -> Iterator[str]:
-    """Of zarr's formats 2 and 3, also within shards."""
-    for codec in (metadata.get("compressor"), *(metadata.get("filters") or ())):
-        if codec:
-            yield codec["id"]
-    for codec in (*metadata.get("codecs", ()), *metadata.get("index_codecs", ())):
-        yield codec["name"]
-        yield from _codecs(codec.get("configuration", {}))
 
 
 def load(path: Path, frame: int | None) -> np.ndarray:

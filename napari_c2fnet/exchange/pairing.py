@@ -5,29 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from napari_c2fnet.errors import LabelError
-from napari_c2fnet.exchange.naming import folded, plain_stem, unique_stems
+from napari_c2fnet.exchange.naming import plain_stem, unique_stems
+from napari_c2fnet.files import folded
+from napari_c2fnet.project.folders import SPLIT_WORDS, place_of, role
 from napari_c2fnet.project.scan import LITTER, SUFFIXES, natural
 
 PICTURES = SUFFIXES | {".gif"}
-
-# Words in the names of folders that say what a folder holds, and not which images.
-IMAGE_WORDS = {"image", "img", "original", "frame", "jpegimage", "photo", "picture"}
-OBJECT_WORDS = {"instance"}
-OUTLINE_WORDS = {"edge", "contour", "boundary", "boundaries", "scribble"}
-MASK_WORDS = {"mask", "gt", "ground", "truth", "groundtruth", "label", "annotation", "seg"}
-MASK_WORDS |= {"segmentation", "semantic"}
-ROLES = {
-    "outline": OUTLINE_WORDS,
-    "objects": OBJECT_WORDS,
-    "mask": MASK_WORDS,
-    "image": IMAGE_WORDS,
-}
-ROLE_WORDS = IMAGE_WORDS | MASK_WORDS | OBJECT_WORDS | {"object", "class", "pred", "prediction"}
-SPLIT_WORDS = {"train", "val", "valid", "validation", "test"}
 
 _AFFIX = "(?:mask|gt|label|seg|segmentation|annotation|anno|pred|prediction)s?"
 AFFIXED = re.compile(
@@ -129,36 +115,6 @@ def unaffixed(stem: str) -> str:
     """The image's stem within a mask's, such as `12` in `12_mask` or `p12`; else empty."""
     match = AFFIXED.fullmatch(stem)
     return next(filter(None, match.groups())) if match else ""
-
-
-@lru_cache(4096)
-def _words(folder: str) -> tuple[str, ...]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", folder)
-    words = map(folded, re.findall(r"[^\W_]+", spaced))
-    return tuple(
-        w[:-1] if w[-1] == "s" and w[:-1] in ROLE_WORDS | OUTLINE_WORDS else w for w in words
-    )
-
-
-def place_of(name: str) -> tuple[str, ...]:
-    """A name's folders, less the words that only say what kind of file it is."""
-    folders = (" ".join(w for w in _words(f) if w not in ROLE_WORDS) for f in name.split("/")[:-1])
-    return tuple(filter(None, folders))
-
-
-def role(name: str) -> str:
-    """What the nearest telling folder says that a file is, or "" if none does.
-
-    One of "outline", "objects", "mask" and "image".
-    """
-    for folder in reversed(name.split("/")[:-1]):
-        words = set(_words(folder))
-        if {"segmentation", "object"} <= words:
-            return "objects"
-        for kind, telling in ROLES.items():
-            if words & telling:
-                return kind
-    return ""
 
 
 def list_files(folder: Path) -> list[str]:

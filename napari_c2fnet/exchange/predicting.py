@@ -11,7 +11,7 @@ import numpy as np
 from napari_c2fnet.errors import C2FNetError, ImageError, LabelError
 from napari_c2fnet.exchange.naming import unique_stems
 from napari_c2fnet.exchange.signing import Signature, digest, is_signed, signature_of, signed_png
-from napari_c2fnet.files import fingerprint, replacing
+from napari_c2fnet.files import fingerprint, replacing, stamp
 from napari_c2fnet.inference.crews import Outcomes, hire
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.streaming import stream
@@ -21,7 +21,7 @@ from napari_c2fnet.pretrained import SHIPPED
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.frames import Frame, find_frames
 from napari_c2fnet.project.project import Project
-from napari_c2fnet.project.scan import PassedOver, is_video, stamp
+from napari_c2fnet.project.scan import PassedOver, is_video
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,32 @@ import math
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from napari_c2fnet.errors import ImageError, LabelError
-from napari_c2fnet.exchange.pairing import place_of
 from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress
-from napari_c2fnet.project.project import Project
-from napari_c2fnet.project.records import Entry
+from napari_c2fnet.project.folders import place_of
 
 PARTS = ("train", "val", "test")
 NEAR = 32
 """Of the 256 bits of two images' signatures, how many may differ in near copies."""
+
+Reader = Callable[[str], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    group: str
+    fingerprint: str
+    still: bool = True
+    """A video's frames stay together by their fingerprint, and need not be looked at."""
 
 
 def shares_of(split: str | Sequence[float]) -> dict[str, float]:
@@ -35,13 +45,20 @@ def shares_of(split: str | Sequence[float]) -> dict[str, float]:
 
 
 def divide(
-    project: Project, entries: Sequence[Entry], shares: dict[str, float], progress: Progress
+    members: Sequence[Member],
+    shares: dict[str, float],
+    read: Reader,
+    where: object,
+    progress: Progress,
 ) -> dict[str, str]:
-    """Each image's part. The same images and shares always give the same answer."""
-    groups = _groups(project, entries, progress)
+    """Each image's part. The same images and shares always give the same answer.
+
+    `read` gives an image's pixels by its name, and `where` names their data set in an error.
+    """
+    groups = _groups(members, read, progress)
     if len(groups) < len(shares):
         raise LabelError(
-            f"{project.path}: its labels come from {counted(len(groups), 'group')}, "
+            f"{where}: its labels come from {counted(len(groups), 'group')}, "
             f"too few to split {len(shares)} ways"
         )
     groups.sort(key=lambda names: (-len(names), zlib.crc32(min(names).encode()), min(names)))
@@ -56,24 +73,24 @@ def divide(
     return parts
 
 
-def _groups(project: Project, entries: Sequence[Entry], progress: Progress) -> list[set[str]]:
-    joined = DisjointSet(entry.name for entry in entries)
+def _groups(members: Sequence[Member], read: Reader, progress: Progress) -> list[set[str]]:
+    joined = DisjointSet(member.name for member in members)
     alike = defaultdict(list)
-    for entry in entries:
-        alike["file", entry.fingerprint].append(entry.name)
-        if place_of(f"{entry.group}/"):  # A folder called `images` is no patient.
-            alike["group", entry.group].append(entry.name)
+    for member in members:
+        alike["file", member.fingerprint].append(member.name)
+        if place_of(f"{member.group}/"):  # A folder called `images` is no patient.
+            alike["group", member.group].append(member.name)
     for first, *others in alike.values():
         for other in others:
             joined.merge(first, other)
-    stills = [entry.name for entry in entries if entry.frame is None]
-    for first, other in _near_copies(project, stills, progress):
+    stills = [member.name for member in members if member.still]
+    for first, other in _near_copies(read, stills, progress):
         joined.merge(first, other)
     return joined.subsets()
 
 
 def _near_copies(
-    project: Project, names: Sequence[str], progress: Progress
+    read: Reader, names: Sequence[str], progress: Progress
 ) -> Iterator[tuple[str, str]]:
     """Pairs each image with an earlier one of each scene that it is a near copy of."""
     signatures = np.zeros((4, len(names)), np.uint64)
@@ -81,7 +98,7 @@ def _near_copies(
     for i, name in enumerate(names):
         progress("Looking for near copies", i, len(names))
         try:
-            signatures[:, i] = _signature(project.image(name))
+            signatures[:, i] = _signature(read(name))
         except ImageError:  # The export reports it.
             continue
         distances = np.bitwise_count(signatures[:, :i] ^ signatures[:, i, None]).sum(0, np.uint16)

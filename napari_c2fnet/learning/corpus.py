@@ -10,10 +10,9 @@ import numpy as np
 
 from napari_c2fnet.errors import DamageError, ImageError, LabelError
 from napari_c2fnet.evaluation.dataset import Dataset, Sample
-from napari_c2fnet.exchange.splits import divide
+from napari_c2fnet.exchange.splits import Member, divide
 from napari_c2fnet.learning.examples import Example
 from napari_c2fnet.progress import Progress, quietly
-from napari_c2fnet.project.records import Entry
 from napari_c2fnet.resizing import squash
 
 
@@ -61,8 +60,7 @@ class Corpus:
 
 def gather(datasets: Sequence[Dataset], share: float, progress: Progress = quietly) -> Corpus:
     """Reads everything once, and holds out a `share` with no video or near copy on both sides."""
-    items, entries, problems = [], [], []
-    thumbnails = _Thumbnails(", ".join(str(dataset.path) for dataset in datasets))
+    items, members, problems, thumbnails = [], [], [], {}
     for source, dataset in enumerate(datasets):
         for done, sample in enumerate(dataset.samples):
             progress(f"Reading {dataset.name}", done, len(dataset.samples))
@@ -75,11 +73,16 @@ def gather(datasets: Sequence[Dataset], share: float, progress: Progress = quiet
                 continue
             pixels, label = (hashlib.sha256(x.tobytes()).hexdigest() for x in (image, mask))
             items.append(item := Item(source, sample, pixels + label))
-            thumbnails.small[item.name] = squash(image, 32)
-            entries.append(Entry(item.name, "", "", None, 0, 0, pixels, "", sample.group))
+            thumbnails[item.name] = squash(image, 32)
+            members.append(Member(item.name, sample.group, pixels))
     if not items:
         raise LabelError(f"no image can be trained on; the first fault: {problems[0]}")
-    held = thumbnails.held_out(entries, share, progress) if share else set()
+    where, shares = ", ".join(str(d.path) for d in datasets), {"train": 1 - share, "val": share}
+    try:
+        parts = divide(members, shares, thumbnails.__getitem__, where, progress) if share else {}
+    except LabelError as error:
+        raise LabelError(f"{error}; --validation 0 trains on them all") from error
+    held = {name for name, part in parts.items() if part == "val"}
     training, validation = ([i for i in items if (i.name in held) == x] for x in (False, True))
     return Corpus(Examples(training), Examples(validation), problems)
 
@@ -89,21 +92,3 @@ def _read(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     image = sample.picture(mask.shape)
     assert image is not None
     return image, mask
-
-
-class _Thumbnails:
-    """As much of a project as `divide` looks at."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.small: dict[str, np.ndarray] = {}
-
-    def image(self, name: str) -> np.ndarray:
-        return self.small[name]
-
-    def held_out(self: Any, entries: list[Entry], share: float, progress: Progress) -> set[str]:
-        try:
-            parts = divide(self, entries, {"train": 1 - share, "val": share}, progress)
-        except LabelError as error:
-            raise LabelError(f"{error}; --validation 0 trains on them all") from error
-        return {name for name, part in parts.items() if part == "val"}

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from napari_c2fnet.learning.queue import DISPUTED, NEAR_DUPLICATE
 
 BORNE_OUT = 0.85
+WITNESSES = 3
 SHARE = 0.25
 MIN_UNITS = 3
 """With fewer groups or scenes than this, holding one out leaves too little on either side."""
@@ -28,6 +29,7 @@ class Candidate:
     """Whether the current model has learned from it, which makes it useless as a judge."""
     sure: bool = False
     """Whether the current model proposed an object, and was sure of it."""
+    empty: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,19 @@ def trusted(labels: Sequence[Candidate]) -> bool:
 
 def believable(labels: Sequence[Candidate]) -> list[int]:
     """All but those that flatly contradict a trusted model where it is sure: most are slips."""
-    trust = trusted(labels)
-    return [i for i, x in enumerate(labels) if not (trust and x.sure and x.agreement < DISPUTED)]
+    trust, excused = trusted(labels), false_alarms(labels)
+    slips = (trust and label.sure and label.agreement < DISPUTED for label in labels)
+    return [i for i, slip in enumerate(slips) if excused[i] or not slip]
+
+
+def false_alarms(labels: Sequence[Candidate]) -> np.ndarray:
+    """Which are empty under a sure proposal, as are the two most like them. That is no slip."""
+    denied = np.array([label.sure and label.empty for label in labels], bool)
+    if denied.sum() < WITNESSES:
+        return np.zeros_like(denied)
+    summaries = np.array([label.summary for label in labels], np.float32)
+    nearest = np.argsort(-summaries @ summaries.T, axis=1)[:, :WITNESSES]
+    return denied & denied[nearest].all(1)
 
 
 def _units(labels: Sequence[Candidate], by_group: bool) -> tuple[np.ndarray, str]:

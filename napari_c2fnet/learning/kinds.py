@@ -40,6 +40,8 @@ class Kinds:
         self._project, self._engine, self._version = project, engine, version
         self._folder = project.path / "cache" / "examples"
         self._known: dict[str, dict[int, np.ndarray]] = {}
+        self._chosen: list[Revision] = []
+        self._newest: Revision | None = None
         self._fitted: tuple[list[str], np.ndarray, np.ndarray] | None = None
         self._lock = threading.Lock()
 
@@ -77,13 +79,17 @@ class Kinds:
         return {i: names[s.argmax()] for i, s in scores.items() if np.ptp(np.sort(s)[-2:]) > MARGIN}
 
     def _labels(self, first: str) -> list[Revision]:
+        """The newest first. Only those saved since the last call are read from the index."""
+        fresh = self._project.labels(after=self._newest)[::-1]
+        renewed = {label.name for label in fresh}
         counts: Counter[str] = Counter()
         chosen = []
-        for label in reversed(self._project.labels()):
+        for label in (*fresh, *(old for old in self._chosen if old.name not in renewed)):
             names = set(label.details.classes.values()) or {first}
             if label.state is State.ACCEPTED and min(counts[name] for name in names) < LABELS:
                 counts.update(names)
                 chosen.append(label)
+        self._chosen, self._newest = chosen, fresh[0] if fresh else self._newest
         return chosen
 
     def _load(self, label: Revision, seen: dict[str, Glance]) -> dict[int, np.ndarray]:

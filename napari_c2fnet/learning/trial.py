@@ -16,7 +16,7 @@ from napari_c2fnet.inference.onnx_export import export
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.learning.examples import Example
 from napari_c2fnet.learning.gate import Marks, is_sure, judge
-from napari_c2fnet.learning.holdout import Candidate, believable, trusted
+from napari_c2fnet.learning.holdout import Candidate, believable, false_alarms, trusted
 from napari_c2fnet.learning.scores import POOL
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.plurals import counted
@@ -95,14 +95,14 @@ class Trial:
             except (ImageError, DamageError):
                 continue  # It is reported when someone opens it.
             view, group = self.current.look(image), self.project.entry(revision.name).group
-            agreement = dice(view.propose(), truth)
+            agreement, known = dice(view.propose(), truth), revision.key in learned
             facts = Candidate(
-                revision.key, group, view.summary, agreement, revision.key in learned, is_sure(view)
+                revision.key, group, view.summary, agreement, known, is_sure(view), not truth.any()
             )
             gathered.append(Label(revision, facts, Example.of(image, truth)))
         candidates = [label.facts for label in gathered]
         usable = [gathered[i] for i in believable(candidates)]
-        anchors = self._sure_proposals(rng) if trusted(candidates) else {}
+        anchors = self._anchors(candidates, rng) if trusted(candidates) else {}
         return Evidence(usable, len(gathered) - len(usable), anchors)
 
     def by_group(self) -> bool:
@@ -155,12 +155,15 @@ class Trial:
             marks.append(Marks.of(view, truth, label.revision.details.model is not None))
         return marks
 
-    def _sure_proposals(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        names = self.project.following(None, POOL)
+    def _anchors(self, labels: list[Candidate], rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """An image that looks most like a known false alarm is no anchor: it ought to change."""
+        names, alarms = self.project.following(None, POOL), false_alarms(labels)
+        summaries = np.array([label.summary for label in labels])
         found = {}
         for name in rng.permutation(names)[:ANCHORS].tolist():
             self.progress("Reading images", 0, 0)
             with suppress(ImageError):
-                if is_sure(view := self.current.look(self.project.image(name))):
+                view = self.current.look(self.project.image(name))
+                if is_sure(view) and not alarms[(summaries @ view.summary).argmax()]:
                     found[name] = view.logits > 0
         return found

@@ -3,7 +3,6 @@
 import os
 import re
 import time
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.files import fingerprint
+from napari_c2fnet.files import fingerprint, folded, stamp
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.frames import frame_name
 from napari_c2fnet.project.images import image_shapes
@@ -19,7 +18,6 @@ from napari_c2fnet.project.index import Index
 from napari_c2fnet.project.raster import reading
 from napari_c2fnet.project.records import Entry
 from napari_c2fnet.project.scan import FrameChoice, PassedOver, find_images, is_video
-from napari_c2fnet.project.scan import stamp as stamp
 
 COMMIT_SECONDS = 0.25
 
@@ -208,7 +206,7 @@ def _identity(path: Path) -> Identity:
     """The same for every spelling of a file, also where names ignore case and accents' order."""
     real = os.path.realpath(path)
     try:
-        return path.stat().st_ino, unicodedata.normalize("NFC", real).casefold()
+        return path.stat().st_ino, folded(real)
     except OSError:
         return 0, real
 

@@ -27,15 +27,8 @@ def read_image(path: str | Path, frame: int | None = None) -> np.ndarray:
         return raster.rgb()
 
 
-def read_pixels(path: str | Path, frame: int | None = None) -> np.ndarray:
-    """Upright samples at the file's depth: (rows, columns) or (rows, columns, channels).
-
-    A palette image gives its indices, and a 1-bit one bools. `read_raster` has the palette too.
-    """
-    return read_raster(path, frame).samples
-
-
 def read_raster(path: str | Path, frame: int | None = None) -> Raster:
+    """At the file's own depth, and with its palette if it has one."""
     path = Path(path)
     with reading(path):
         if frame is not None and frame < 0:

@@ -4,12 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.files import current_fingerprint
+from napari_c2fnet.files import current_fingerprint, stamp
 from napari_c2fnet.project.adding import locate, relative
 from napari_c2fnet.project.images import image_shapes
 from napari_c2fnet.project.index import Index
 from napari_c2fnet.project.records import Entry
-from napari_c2fnet.project.scan import stamp
 
 
 def register(index: Index, root: Path) -> str:

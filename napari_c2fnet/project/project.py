@@ -104,11 +104,7 @@ class Project:
         sources = [
             Path(p).resolve() for p in ([images] if isinstance(images, str | Path) else images)
         ]
-        files = self.index.query("SELECT DISTINCT folder, file FROM images")
-        roots = {folder: self.locate(folder) for folder in {folder for folder, _ in files}}
-        adder = Adder(
-            self.index, {roots[folder] / file for folder, file in files}, progress, choice
-        )
+        adder = Adder(self.index, self.files(), progress, choice)
         parts = [adder.add(s, register(self.index, s if s.is_dir() else s.parent)) for s in sources]
         return Added(
             sum(part.new for part in parts),
@@ -120,6 +116,12 @@ class Project:
     def locate(self, folder: str) -> Path:
         """An entry's folder: where it lies relative to the project, or else where it last was."""
         return locate(self.index, folder)
+
+    def files(self) -> set[Path]:
+        """Where the images and videos should be."""
+        files = self.index.query("SELECT DISTINCT folder, file FROM images")
+        roots = {folder: self.locate(folder) for folder in {folder for folder, _ in files}}
+        return {roots[folder] / file for folder, file in files}
 
     def counts(self) -> dict[str, int]:
         """How many images there are, and how many in each state."""
@@ -165,10 +167,13 @@ class Project:
         """The revision that is exported and trained on."""
         return next((r for r in reversed(self.revisions(name)) if r.state in LABELLED), None)
 
-    def labels(self) -> list[Revision]:
-        """Each labelled image's label, oldest first."""
-        newest = "SELECT MAX(position) FROM revisions WHERE state != 'draft' GROUP BY name"
-        return self.index.revisions(f"position IN ({newest})")
+    def labels(self, after: Revision | None = None) -> list[Revision]:
+        """Each labelled image's label, oldest first; or only those saved `after` a revision."""
+        start = "COALESCE((SELECT position FROM revisions WHERE key = ?), -1e18)"
+        # The plus keeps SQLite from walking every revision in the order of their names.
+        later = f"FROM revisions WHERE state != 'draft' AND position > {start} GROUP BY +name"
+        where = f"position IN (SELECT MAX(position) {later})"
+        return self.index.revisions(where, after and after.key)
 
     def read(self, revision: Revision) -> np.ndarray:
         """Object ids, uint8 or uint16. Raises `DamageError`, and never mistakes damage for 0."""

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.files import current_fingerprint
+from napari_c2fnet.files import current_fingerprint, stamp
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.originals import holds, register, renew
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Entry
-from napari_c2fnet.project.scan import find_images, stamp
+from napari_c2fnet.project.scan import find_images
 
 LISTED = 20
 """Missing images that are named one by one."""
@@ -172,4 +172,4 @@ def _problem(file: _File) -> str:
     kept = "; its masks are kept" * file.drawn_on
     if file.path.exists():
         return f"{file.path}: has changed or cannot be read{kept}; put the original back"
-    return f"{file.path}: missing{kept}; if it was moved, give --images FOLDER"
+    return f"{file.path}: missing{kept}; if it was moved, run `c2fnet check --images FOLDER`"

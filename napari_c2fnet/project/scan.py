@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_c2fnet.errors import ImageError
+from napari_c2fnet.project.folders import is_mask_folder
 
 VIDEO_SUFFIXES = {
     ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
@@ -20,14 +21,6 @@ LITTER = re.compile(
     r"\..*|.*\.(c2fnet|zarr)|__MACOSX|@eaDir|#recycle|\$RECYCLE\.BIN|System Volume Information"
     r"|lost\+found|DICOMDIR",
     re.IGNORECASE | re.DOTALL,
-)
-MASK_WORD = r"masks?|gts?|ground ?truths?"
-# These also begin or end the names of folders of photographs: "edge cases", "white label".
-VAGUE_WORD = r"labels?|annotations?|seg|segmentations?|instances?|edges?|contours?|trimaps?"
-QUALIFIER = r"train|training|val|validation|test|tr|ts|class|object|binary|maps?|png|\d+"
-MASK_FOLDER = re.compile(
-    rf"({MASK_WORD})( .*)?|.* ({MASK_WORD})"
-    rf"|(({QUALIFIER}) )*({VAGUE_WORD})( ({VAGUE_WORD}|{QUALIFIER}))*"
 )
 MASK_FILE = re.compile(
     r"c?p(\d+)\.tiff?|(.+)[-_ .](?:masks?|gt|seg|segmentation|labels?)\.\w+", re.IGNORECASE
@@ -68,11 +61,6 @@ def natural(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
-def stamp(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size}:{status.st_mtime_ns}"
-
-
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
@@ -80,12 +68,6 @@ def is_video(path: Path) -> bool:
 def is_dicom(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
-
-
-def is_mask_folder(name: str) -> bool:
-    """Whether data sets give such a name to their masks: `GT_Object`, `Ground Truth`."""
-    words = re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    return bool(MASK_FOLDER.fullmatch(" ".join(words).casefold()))
 
 
 def find_images(source: Path, passed: PassedOver | None = None) -> Iterator[Path]:

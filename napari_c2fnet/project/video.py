@@ -11,6 +11,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from napari_c2fnet.errors import ImageError
+from napari_c2fnet.files import stamp
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.footage import Footage, Numbered
 from napari_c2fnet.project.raster import (
@@ -21,7 +22,7 @@ from napari_c2fnet.project.raster import (
     upright,
     upright_shape,
 )
-from napari_c2fnet.project.scan import EVERY_FRAME, FrameChoice, stamp
+from napari_c2fnet.project.scan import EVERY_FRAME, FrameChoice
 
 OPEN_VIDEOS = 3
 RECENT_PIXELS = 32_000_000

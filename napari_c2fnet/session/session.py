@@ -71,7 +71,7 @@ class Session:
         self._hints: Hints | None = None
         self._ahead = Lookahead(self._prepare)
         self._plan: list[Pick] = []
-        self._tour: Tour | None = None
+        self.tour: Tour | None = None
         self._histories: dict[str, History] = {}
         self._unreadable: set[str] = set()
         self._behind: deque[str] = deque(maxlen=HISTORIES)
@@ -95,7 +95,7 @@ class Session:
 
     def follow(self, names: Sequence[str] | None) -> None:
         """Goes on through these images, whatever their states; with None, by the queue again."""
-        self._tour, self._plan = None if names is None else Tour(names), []
+        self.tour, self._plan = None if names is None else Tour(names), []
 
     def resume(self) -> None:
         """Shows the image that was open last time, or else the first to do."""
@@ -193,14 +193,14 @@ class Session:
 
     def _picks(self, count: int) -> list[Pick]:
         here = self.sheet.name if self.sheet else None
-        if self._tour:
-            names = self._tour.following(here, count + len(self._unreadable))
+        if self.tour:
+            names = self.tour.following(here, count + len(self._unreadable))
             return [Pick(name) for name in names if name not in self._unreadable][:count]
         return self.queue.picks(count, after=here, without=self._unreadable)
 
     def _standing(self) -> list[Pick]:
         """The planned images that are still to do. A tour needs no plan to keep to."""
-        if self._tour:
+        if self.tour:
             return []
         gone = {self.sheet.name if self.sheet else None, *self._unreadable}
         picks = (pick for pick in self._plan if pick.name not in gone)
@@ -227,8 +227,8 @@ class Session:
         self, source: deque[str] | list[str], trail: deque[str] | list[str], *, back: bool
     ) -> None:
         here = self.sheet.name if self.sheet else None
-        if self._tour:
-            listed = self._tour.following(here, TRIES, back=back)
+        if self.tour:
+            listed = self.tour.following(here, TRIES, back=back)
         else:
             listed = self.project.following(here, TRIES, tuple(State), back=back)
         self.save()

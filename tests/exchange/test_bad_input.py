@@ -1,11 +1,17 @@
 import json
 import shutil
+import struct
+import subprocess
+import sys
+import zlib
 
 import numpy as np
 import pytest
 import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from imagecodecs import zstd_encode
+from zarr.codecs import BloscCodec, Crc32cCodec, GzipCodec
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.exchange.exporting import export_labels
@@ -127,3 +133,57 @@ def test_ome_zarr_cannot_point_outside_or_unpickle(study, project, tmp_path, obj
     (group / "0/.zarray").write_text(json.dumps(metadata))
     assert not problems(project, tmp_path / "out/images/a.ome.zarr")
     np.testing.assert_array_equal(project.mask("a.jpg"), objects)
+
+
+@pytest.fixture
+def label_array(study, tmp_path, objects):
+    """Where an exported OME-Zarr label's pixels go. It is empty."""
+    other = study("a.jpg")
+    other.accept("a.jpg", objects)
+    export_labels(other, tmp_path / "out", "ome-zarr")
+    shutil.rmtree(path := tmp_path / "out/images/a.ome.zarr/labels/objects/0")
+    return path
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *({"zarr_format": 2, "compressors": {"id": name}} for name in ("blosc", "lz4", "zlib")),
+        {"compressors": None},
+        {"compressors": [GzipCodec(), Crc32cCodec()]},
+        {"shards": (16, 16), "compressors": BloscCodec()},
+        {"shards": {"shape": (32, 32), "index_location": "start"}},
+    ],
+)
+def test_ome_zarr_reads_the_same_however_it_is_packed(project, label_array, objects, layout):
+    zarr.create_array(label_array, data=objects, chunks=(8, 8), **layout)
+    assert not problems(project, label_array.parents[3])
+    np.testing.assert_array_equal(project.mask("a.jpg"), objects)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on data")
+def test_files_that_unpack_to_gigabytes_are_refused_under_a_memory_cap(study, label_array, objects):
+    project, folder = study("a.jpg", "b.jpg", "c.jpg"), label_array.parents[3]
+    zarr.create_array(label_array, data=objects, chunks=(4096, 4096))
+    (label_array / "c/0/0").write_bytes(zstd_encode(bytes(2**26)) * 64)
+    for name, side in ("b.png", 100_000), ("c.png", 32):
+        header = b"IHDR" + struct.pack(">II5B", side, side * 3 // 4, 8, 0, 0, 0, 0)
+        body = b"IDAT" + zlib.compress(bytes(2**26), 1)
+        chunks = (
+            struct.pack(">I", len(x) - 4) + x + struct.pack(">I", zlib.crc32(x))
+            for x in (header, body, b"IEND")
+        )
+        (folder / "masks").mkdir(exist_ok=True)
+        (folder / "masks" / name).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    script = """
+import resource, sys, psutil
+from napari_c2fnet import Project, import_labels
+cap = psutil.Process().memory_info().data + 300 * 2**20
+resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+print(*import_labels(Project.open(sys.argv[1]), sys.argv[2]).problems, sep="\\n")
+"""
+    command = [sys.executable, "-c", script, project.path, folder]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert len(said) == 2
+    assert "larger than it should be" in said[0]
+    assert "limit of 120 megapixels" in said[1]

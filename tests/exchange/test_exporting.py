@@ -208,6 +208,14 @@ def test_only_an_earlier_export_is_overwritten_and_only_when_asked(project, out)
     assert files(out) == ["objects.csv", "thesis.docx"]
 
 
+def test_true_masks_and_an_edited_export_are_not_taken_for_an_earlier_export(project, out):
+    export_labels(project, out)
+    Image.new("L", (32, 24), 255).save(out / "masks/a.png")
+    with pytest.raises(LabelError, match="nor an unchanged export"):
+        export_labels(project, out, overwrite=True)
+    assert np.array(Image.open(out / "masks/a.png")).all()
+
+
 def test_an_export_that_a_project_reads_its_images_from_is_kept(project, out):
     export_labels(project, out)
     project.add(out / "images")

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_c2fnet.errors import LabelError
-from napari_c2fnet.exchange.naming import folded, unique_stems
+from napari_c2fnet.exchange.naming import unique_stems
 from napari_c2fnet.exchange.pairing import labelled_images, pair
+from napari_c2fnet.files import folded
 
 
 @pytest.mark.parametrize(

@@ -86,3 +86,12 @@ def test_a_slip_is_left_out_but_a_missed_object_or_a_new_target_is_not():
     right, slip, missed = (0.95, True), (0.0, True), (0.0, False)
     assert believable(labels(right, right, right, slip, missed)) == [0, 1, 2, 4]
     assert believable(labels(right, slip, slip, slip, missed)) == [0, 1, 2, 3, 4]
+
+
+def test_a_false_alarm_that_keeps_coming_is_believed_and_scattered_empty_labels_are_not():
+    def labels(empty_scenes):
+        right = [Candidate("", "", SCENES[i % 3], 0.95, False, True) for i in range(6)]
+        return right + [Candidate("", "", SCENES[i], 0, False, True, True) for i in empty_scenes]
+
+    assert believable(labels([7, 7, 7])) == list(range(9))
+    assert believable(labels([0, 1, 2])) == believable(labels([7, 7])) == list(range(6))

@@ -7,8 +7,8 @@ from PIL import Image
 
 from napari_c2fnet import Project
 from napari_c2fnet.errors import CancelledError, ImageError
+from napari_c2fnet.project.folders import is_mask_folder
 from napari_c2fnet.project.frames import find_frames
-from napari_c2fnet.project.scan import is_mask_folder
 
 
 def make(folder, *names):
@@ -56,8 +56,9 @@ def test_broken_files_are_named_and_the_rest_are_added(project, folder):
 
 def test_names_of_mask_folders():
     masks = "masks Mask GT GT_Object GT_Edge Instance groundtruth SegmentationClass labelsTr "
-    masks += "train_gt masks_C1 Annotations polyp-masks"
+    masks += "train_gt masks_C1 Annotations polyp-masks boundaries edge_maps"
     images = "images Imgs Original labeled-images masked_owl edge_cases Gothenburg JPEGImages test"
+    images += " ground 2024"
     assert all(map(is_mask_folder, [*masks.split(), "Ground Truth"]))
     assert not any(map(is_mask_folder, images.split()))
 

@@ -16,7 +16,7 @@ from skimage import data
 import napari_c2fnet.project
 from napari_c2fnet import Project, read_image
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.project.images import image_shapes, read_pixels, read_raster
+from napari_c2fnet.project.images import image_shapes, read_raster
 
 RGB = np.ascontiguousarray(data.chelsea()[::5, ::5])
 GREY = np.array(Image.fromarray(RGB).convert("L"))
@@ -165,13 +165,13 @@ def test_masks_keep_their_indices_and_their_palette(path, kind):
     assert np.array_equal(raster.samples, ids)
     assert raster.palette[:3].tolist() == [[0, 0, 0], [255, 0, 0], [0, 255, 0]]
     Image.fromarray(ids > 0).save(path, kind)
-    assert np.array_equal(read_pixels(path), ids > 0)
+    assert np.array_equal(read_raster(path).samples, ids > 0)
 
 
 def test_raw_samples_keep_their_depth(path):
     for save in png, tiff:
         save(WIDE + 300)(path)
-        assert np.array_equal(read_pixels(path), WIDE + 300)
+        assert np.array_equal(read_raster(path).samples, WIDE + 300)
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,48 @@ def test_the_list_shows_filters_and_opens_images(window, samples):
     np.testing.assert_array_equal(window.desk.layers.image.data, read_image(samples / names[2]))
 
 
+def test_the_keys_go_through_a_narrowed_list_and_then_through_the_queue_again(window, samples):
+    window.open(samples)
+    images, skipped = window.panel.images, []
+    for _ in range(3):
+        skipped.append(window.name)
+        window.press("S")
+    QTest.keyClicks(images.filter, "Sk")
+    finished(window, "Listing")
+    window.press("W")
+    for name in sorted(skipped):
+        assert window.name == name
+        window.press("A")
+    assert "last in the list" in window.message
+    QTest.keyClick(images.filter, Qt.Key.Key_Home)
+    finished(window, "Listing")
+    window.press("A")
+    assert listed(window)[window.name] == "unseen"
+
+
+def test_the_panel_repairs_a_project_that_will_not_open_and_finds_moved_images(window, samples):
+    window.open(samples)
+    name, mask, path = window.name, window.mask, window.workspace.project.path
+    window.press("A")
+    window.workspace.close()
+    (path / "index.sqlite").write_bytes(b"x" * 5000)
+    moved = samples.rename(samples.with_name("moved"))
+    window.workspace.open(path)
+    assert "More ▸ Check and repair" in window.message
+    window.workspace.check()
+    window.wait(lambda: "More ▸ Find moved images" in window.message)
+    window.workspace.check(moved)
+    window.wait(lambda: "All is well now" in window.message and window.desk.sheet)
+    np.testing.assert_array_equal(window.workspace.project.mask(name), mask)
+
+
+def test_a_folder_without_images_gets_no_project(window, tmp_path):
+    (tmp_path / "letters").mkdir()
+    window.workspace.open(tmp_path / "letters")
+    window.wait(lambda: "holds no images" in window.message)
+    assert not (tmp_path / "letters.c2fnet").exists()
+
+
 def test_imported_masks_appear_at_once(window, samples):
     window.open(samples)
     window.panel.opening.import_labels(samples.parent / "truth")
