@@ -16,12 +16,12 @@ import torch
 
 from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.inference.devices import choose_device
-from napari_c2fnet.learning.examples import UNCHANGED, Augmentation
+from napari_c2fnet.learning.examples import UNCHANGED, Augmentation, Example
 from napari_c2fnet.learning.gate import GOOD_ENOUGH
 from napari_c2fnet.learning.holdout import split
 from napari_c2fnet.learning.jobs import MIN_LABELS
 from napari_c2fnet.learning.training import Recipe, half_precision, train
-from napari_c2fnet.learning.trial import Label, Trial
+from napari_c2fnet.learning.trial import Evidence, Label, Trial
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.pretrained import Architecture, Header
 from napari_c2fnet.progress import Progress
@@ -34,14 +34,14 @@ JUDGING_SECONDS = {"cpu": 9, "gpu": 2}
 RECIPE = Recipe(
     batch=2,
     shapes=((20, 0), (20, 0), (20, 0), (20, 2)),
-    encoder_rate=6e-4,
+    encoder_rate=5e-4,
     proposer_rate=0,
     corrector_rate=2e-4,
     corrector_weight=1,
     warm_up=0.1,
     fixed_norms=True,
     augmentation=Augmentation(
-        around_object=0.1, close_up=0, stray=0, warp=0.5, quarter_turns=1, colour=0.5
+        around_object=0.1, close_up=0, stray=0, warp=0.4, quarter_turns=0, colour=0.3
     ),
 )
 """The proposer is left alone: on so few labels it learns them by heart, and spoils other frames."""
@@ -86,7 +86,7 @@ def finetune(
         left = began + seconds - time.time() - JUDGING_SECONDS["cpu" if on_cpu else "gpu"]
         recipe = RECIPE if on_cpu else replace(RECIPE, **ON_GPU)
         recipe = replace(recipe, seconds=max(left, seconds / 4), seed=len(attempts))
-        network = _trained(trial.current.model, training, recipe, device, report)
+        network = _trained(trial.current.model, training, evidence, recipe, device, report)
         return trial.end(network, exam, training)
 
 
@@ -117,19 +117,22 @@ def start_untrained(path: str, progress: Progress) -> None:
 
 
 def _trained(
-    weights: Path, labels: Sequence[Label], recipe: Recipe, device: str, progress: Progress
+    weights: Path,
+    labels: Sequence[Label],
+    evidence: Evidence,
+    recipe: Recipe,
+    device: str,
+    progress: Progress,
 ) -> Network:
     network = Network.load(weights)
     start = {key: x.clone() for key, x in network.learned().items()}
-    newcomer = np.median([label.facts.agreement for label in labels]) < 0.5
+    newcomer = not evidence.trusted and np.median([x.facts.agreement for x in labels]) < 0.5
     if newcomer:
         recipe = replace(recipe, **NEW_TARGET)
     elif network.header.architecture.whole:
         recipe = replace(recipe, **WITHOUT_ADAPTERS)
     network.proposer.requires_grad_(recipe.proposer_rate > 0)
-    # What the model gets wrong comes up to four times as often; what it has learned, half as often.
-    errors = [1 - min(label.facts.agreement, GOOD_ENOUGH) for label in labels]
-    odds = [error**0.5 / (1 + x.facts.learned) for error, x in zip(errors, labels, strict=True)]
+    examples, odds = _lessons(labels, evidence.reminders)
     if grid := network.header.architecture.grid:  # It was trained on plain images of one size.
         shapes = tuple((grid, marks) for _, marks in recipe.shapes)
         recipe = replace(recipe, shapes=shapes, augmentation=UNCHANGED)
@@ -138,7 +141,7 @@ def _trained(
     began = time.monotonic()
     try:
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        for done, _ in train(network, [label.example for label in labels], recipe, odds):
+        for done, _ in train(network, examples, recipe, odds):
             progress("Learning", done, 1)
     except (RuntimeError, MemoryError) as error:
         if not _out_of_memory(error) or (recipe.batch == 1 and device == "cpu"):
@@ -149,7 +152,22 @@ def _trained(
     del network
     seconds = max(recipe.seconds - (time.monotonic() - began), recipe.seconds / 2)
     smaller = replace(recipe, batch=max(recipe.batch // 2, 1), seconds=seconds)
-    return _trained(weights, labels, smaller, device if recipe.batch > 1 else "cpu", progress)
+    device = device if recipe.batch > 1 else "cpu"
+    return _trained(weights, labels, evidence, smaller, device, progress)
+
+
+def _lessons(
+    labels: Sequence[Label], reminders: list[Example]
+) -> tuple[list[Example], list[float]]:
+    """What to train on, and the odds of each.
+
+    What the model gets wrong comes up to four times as often, and what it has learned half as
+    often. Reminders take up to half of the time, and none comes oftener than the average label.
+    """
+    errors = [1 - min(label.facts.agreement, GOOD_ENOUGH) for label in labels]
+    odds = [error**0.5 / (1 + x.facts.learned) for error, x in zip(errors, labels, strict=True)]
+    odds += [sum(odds) / max(len(reminders), len(labels))] * len(reminders)
+    return [label.example for label in labels] + reminders, odds
 
 
 def _out_of_memory(error: Exception) -> bool:

@@ -71,7 +71,7 @@ def split(
 def trusted(labels: Sequence[Candidate]) -> bool:
     """Whether the labels bear the model out where it is sure. For a new target they do not."""
     agreements = [label.agreement for label in labels if label.sure]
-    return len(agreements) >= MIN_UNITS and bool(np.median(agreements) >= BORNE_OUT)
+    return bool(agreements and np.median(agreements) >= BORNE_OUT)
 
 
 def believable(labels: Sequence[Candidate]) -> list[int]:

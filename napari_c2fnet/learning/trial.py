@@ -15,7 +15,7 @@ from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.inference.onnx_export import export
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.learning.examples import Example
-from napari_c2fnet.learning.gate import Marks, is_sure, judge
+from napari_c2fnet.learning.gate import GOOD_ENOUGH, Marks, is_sure, judge
 from napari_c2fnet.learning.holdout import Candidate, believable, false_alarms, trusted
 from napari_c2fnet.learning.scores import POOL
 from napari_c2fnet.network.model import Network
@@ -25,7 +25,7 @@ from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import TO_DO, Revision
 
-ANCHORS = 24
+ALIKE = 0.95
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,12 @@ class Evidence:
     labels: list[Label]
     doubted: int
     """How many more were left out, as slips."""
+    trusted: bool
+    """Whether they bear the current model out where it is sure. If not, the rest is empty."""
     anchors: dict[str, np.ndarray]
-    """The current model's sure proposals on images without labels, as small bool masks."""
+    """Its sure proposals on images without labels, as small bool masks: for the gate."""
+    reminders: list[Example]
+    """Other such proposals, for training. Corrections alone make it forget the easy images."""
 
 
 @dataclass(frozen=True)
@@ -102,8 +106,9 @@ class Trial:
             gathered.append(Label(revision, facts, Example.of(image, truth)))
         candidates = [label.facts for label in gathered]
         usable = [gathered[i] for i in believable(candidates)]
-        anchors = self._anchors(candidates, rng) if trusted(candidates) else {}
-        return Evidence(usable, len(gathered) - len(usable), anchors)
+        trust, sample = trusted(candidates), min(count + 14, 200)
+        anchors, reminders = self._unlabelled(sample, candidates, rng) if trust else ({}, [])
+        return Evidence(usable, len(gathered) - len(usable), trust, anchors, reminders)
 
     def by_group(self) -> bool:
         """Whether the model will mostly be used on groups that have no labels."""
@@ -155,15 +160,24 @@ class Trial:
             marks.append(Marks.of(view, truth, label.revision.details.model is not None))
         return marks
 
-    def _anchors(self, labels: list[Candidate], rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """An image that looks most like a known false alarm is no anchor: it ought to change."""
-        names, alarms = self.project.following(None, POOL), false_alarms(labels)
-        summaries = np.array([label.summary for label in labels])
-        found = {}
-        for name in rng.permutation(names)[:ANCHORS].tolist():
-            self.progress("Reading images", 0, 0)
+    def _unlabelled(
+        self, count: int, labels: list[Candidate], rng: np.random.Generator
+    ) -> tuple[dict[str, np.ndarray], list[Example]]:
+        """Anchors and reminders, in turn, from the sure proposals on a sample of images to do."""
+        names = rng.permutation(self.project.following(None, POOL))[:count].tolist()
+        summaries, alarms = np.array([label.summary for label in labels]), false_alarms(labels)
+        corrected = np.array([label.agreement < GOOD_ENOUGH for label in labels])
+        anchors, reminders = {}, []
+        for turn, name in enumerate(names):
+            self.progress("Reading images", turn, len(names))
             with suppress(ImageError):
                 view = self.current.look(self.project.image(name))
-                if is_sure(view) and not alarms[(summaries @ view.summary).argmax()]:
-                    found[name] = view.logits > 0
-        return found
+                likeness = summaries @ view.summary
+                if not is_sure(view) or alarms[nearest := likeness.argmax()]:
+                    continue
+                if turn % 2 == 0:
+                    anchors[name] = view.logits > 0
+                # What resembles a corrected image probably has the same fault.
+                elif not (corrected[nearest] and likeness[nearest] > ALIKE):
+                    reminders.append(Example.of(view.image, view.propose()))
+        return anchors, reminders
