@@ -1,11 +1,10 @@
 """A project of many tiny images, without viewer or model: `python benchmarks/scale.py [COUNT…]`.
 
 Half of the images count as labelled, by rows in the index that have no arrays. The queue's scores
-are random. `--cpu` prints processor time, for a busy machine.
+are random.
 """
 
 import io
-import os
 import subprocess
 import sys
 import time
@@ -25,19 +24,13 @@ from napari_c2fnet.project.revisions import disagreements
 from napari_c2fnet.session.session import Session
 
 
-def clock() -> float:
-    if "--cpu" in sys.argv:
-        return time.process_time() + sum(os.times()[2:4])
-    return time.perf_counter()
-
-
 def timed(work: Callable[[], object], repeats: int = 3) -> float:
     """The median, in milliseconds."""
     times = []
     for _ in range(repeats):
-        start = clock()
+        start = time.perf_counter()
         work()
-        times.append(1000 * (clock() - start))
+        times.append(1000 * (time.perf_counter() - start))
     return median(times)
 
 
@@ -68,8 +61,12 @@ def measure(home: Path, count: int) -> dict[str, float]:
     write_images(images, count)
     status = [sys.executable, "-m", "napari_c2fnet", "status", str(path)]
     with Project.open(path, create=True) as project:
-        reports, start = [], clock()
-        times = {"add": timed(lambda: project.add(images, lambda *_: reports.append(clock())), 1)}
+        reports, start = [], time.perf_counter()
+        times = {
+            "add": timed(
+                lambda: project.add(images, lambda *_: reports.append(time.perf_counter())), 1
+            )
+        }
         times["add, until the first image is ready"] = 1000 * (reports[0] - start)
         times["add the same folder again"] = timed(lambda: project.add(images), 1)
         pretend_work(project)
@@ -91,13 +88,17 @@ def measure(home: Path, count: int) -> dict[str, float]:
     return times | {"accept, to the next image": median(turns)}
 
 
+def print_table(unit: str, columns: dict[str, dict[str, str]]) -> None:
+    print(f"| {unit} |", " | ".join(columns), "|")
+    print("|---" * (len(columns) + 1) + "|")
+    for row in next(iter(columns.values())):
+        print(f"| {row} |", " | ".join(column[row] for column in columns.values()), "|")
+
+
 if __name__ == "__main__":
-    counts = [int(word) for word in sys.argv[1:] if word != "--cpu"] or [10, 10_000, 100_000]
-    columns = []
-    for count in counts:
+    columns = {}
+    for count in map(int, sys.argv[1:] or [10, 10_000, 100_000]):
         with TemporaryDirectory() as scratch:
-            columns.append(measure(Path(scratch), count))
-    print("| milliseconds |", " | ".join(f"{count:,} images" for count in counts), "|")
-    print("|---" * (len(counts) + 1) + "|")
-    for work in columns[0]:
-        print(f"| {work} |", " | ".join(f"{column[work]:,.1f}" for column in columns), "|")
+            times = measure(Path(scratch), count)
+        columns[f"{count:,} images"] = {work: f"{ms:,.1f}" for work, ms in times.items()}
+    print_table("milliseconds", columns)

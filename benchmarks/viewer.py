@@ -4,6 +4,7 @@ Run it on a display, or as `xvfb-run -s "-screen 0 1366x768x24" python benchmark
 The frames are kvasir-test's, enlarged. Background ranking runs as it does by default.
 """
 
+import resource
 import sys
 import tempfile
 import time
@@ -11,7 +12,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import psutil
 from qtpy.QtCore import QEvent
 from sets import TESTS, examples, parser
 
@@ -89,7 +89,7 @@ def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
         assert window.desk.sheet.sight
     for title, times in waits.items():
         print(f"{title}: median {np.median(times):.0f} ms, 95% {np.percentile(times, 95):.0f} ms")
-    print(f"memory: {psutil.Process().memory_info().rss / 1e6:.0f} MB")
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")
     window.close()
 
 

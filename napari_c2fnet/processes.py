@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from dataclasses import asdict
 from typing import Any
 
 import psutil
@@ -23,8 +24,9 @@ HEARTBEAT_SECONDS = 0.1
 
 
 def run_apart(target: str, progress: Progress, *, gently: bool = False, **arguments: Any) -> Any:
-    """Returns `module:function(progress=..., **arguments)`; paths arrive there as text.
+    """Returns `module:function(progress=..., **arguments)`.
 
+    Paths arrive there as text, and a dataclass comes back as a dict.
     `progress` is called ten times a second, so cancelling is prompt whatever the function does.
     With `gently` the process uses only the processor time that others leave.
     """
@@ -60,7 +62,7 @@ def _serve(target: str, gently: bool, arguments: dict[str, Any]) -> None:
 
     def send(kind: str, value: object) -> None:
         with lock:
-            pipe.write(json.dumps([kind, value]) + "\n")
+            pipe.write(json.dumps([kind, value], default=asdict) + "\n")
 
     def note(task: str, done: float, total: float) -> None:
         latest[:] = task, done, total

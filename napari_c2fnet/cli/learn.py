@@ -11,6 +11,8 @@ from napari_c2fnet.cli.console import Device, ProjectPath, existing, progress_ba
 from napari_c2fnet.errors import C2FNetError
 
 app = typer.Typer()
+SAMPLE = 100
+"""Someone waits for `next`, so it looks at fewer images than the viewer does in the background."""
 Seconds = Annotated[
     float | None,
     typer.Option(min=1, help="The time for a fine-tune. By default 60 on a CPU, 15 on a GPU."),
@@ -33,11 +35,13 @@ def next_(
 
     with Project.open(path) as project, progress_bar() as progress:
         queue = Queue(project)
-        if mistakes or queue.order == "queue":
-            score_project(path, device=device, progress=progress)
         if mistakes:
+            score_project(path, to_do=0, device=device, progress=progress)
             picks = [Pick(name, "the model disagrees") for name in queue.suspects()[:count]]
         else:
+            if queue.order == "queue":
+                sample = max(SAMPLE, 10 * count)
+                score_project(path, labels=SAMPLE, to_do=sample, device=device, progress=progress)
             picks = queue.picks(count)
     for pick in picks:
         typer.echo(f"{pick.name}\t{pick.reason}")

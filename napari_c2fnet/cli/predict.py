@@ -53,10 +53,12 @@ def predict(
 @app.command()
 def score(path: ProjectPath, device: Device = None, scheduler: Scheduler = None) -> None:
     """Score every image for the queue. Run it again to resume."""
-    from napari_c2fnet.learning.scoring import score_images
+    from napari_c2fnet.learning.scoring import score_project
 
     with progress_bar() as progress:
-        result = score_images(path, device=device, scheduler=scheduler, progress=progress)
+        result = score_project(
+            path, labels=None, to_do=None, device=device, scheduler=scheduler, progress=progress
+        )
     finish(result.summary, result.problems)
 
 

@@ -1,6 +1,6 @@
 """Making a project's next model: by training on its labels, by averaging, or from nothing.
 
-These run in the worker process that `jobs` starts, and return a `Version` as a dict.
+These run in the worker process that `jobs` starts.
 """
 
 import tempfile
@@ -62,7 +62,7 @@ keeps the gain, and does less harm on other videos (Wortsman et al., 2022, "WiSE
 
 def finetune(
     path: str, seconds: float | None, longer: bool, device: str | None, progress: Progress
-) -> dict[str, Any]:
+) -> Version:
     began, device = psutil.Process().create_time(), choose_device(device)
     on_cpu = device == "cpu"
     seconds = seconds or (CPU_SECONDS if on_cpu else GPU_SECONDS) * (LONGER if longer else 1)
@@ -90,7 +90,7 @@ def finetune(
         return trial.end(network, exam, training)
 
 
-def combine(path: str, files: list[str], device: str | None, progress: Progress) -> dict[str, Any]:
+def combine(path: str, files: list[str], device: str | None, progress: Progress) -> Version:
     """Averages the model in use with others that were fine-tuned from the same start."""
     with Trial.begin(path, choose_device(device), progress) as trial:
         network = Network.load(trial.current.model)

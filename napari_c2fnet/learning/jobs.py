@@ -52,9 +52,8 @@ def combine(
     return Version(**run_apart(target, progress, path=project, files=list(files), device=device))
 
 
-def score(project: Path, progress: Progress = quietly, *, gently: bool = False) -> int:
-    target = "napari_c2fnet.learning.scoring:score_project"
-    return run_apart(target, progress, gently=gently, path=project)
+def score(project: Path, progress: Progress = quietly, *, gently: bool = False) -> None:
+    run_apart("napari_c2fnet.learning.scoring:score_project", progress, gently=gently, path=project)
 
 
 def start_untrained(project: Path, progress: Progress = quietly) -> None:

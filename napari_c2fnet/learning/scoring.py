@@ -49,43 +49,32 @@ def _outcomes(
         )
 
 
-def unscored(project: Project, version: int, everything: bool = False) -> list[str]:
-    """What `version` has yet to score, the most useful first.
-
-    Unless `everything` is asked for, that is the newest labels and an even sample of the images
-    to do: all that the queue looks at.
-    """
-    done, limit = Scores(project).done(version), None if everything else POOL
-    to_do = [entry.name for entry in project.entries(TO_DO)]
-    if not everything:  # Otherwise the order stays, in which videos decode fastest.
-        to_do.sort(key=lambda name: zlib.crc32(name.encode()))
-    labels = project.labels()[::-1][:limit]
-    stale = [label.name for label in labels if done.get(label.name) != label.key]
-    return stale + [name for name in to_do[:limit] if name not in done]
+def _unscored(project: Project, version: int, labels: int | None, to_do: int | None) -> list[str]:
+    done, names = Scores(project).done(version), [entry.name for entry in project.entries(TO_DO)]
+    if to_do is not None:  # Otherwise the order stays, in which videos decode fastest.
+        names.sort(key=lambda name: zlib.crc32(name.encode()))
+    newest = project.labels()[::-1][:labels]
+    stale = [label.name for label in newest if done.get(label.name) != label.key]
+    return stale + [name for name in names[:to_do] if name not in done]
 
 
 def score_project(
     path: str | Path,
-    everything: bool = False,
-    device: str | None = None,
-    progress: Progress = quietly,
-) -> int:
-    """Brings the scores up to date with the model in use. Returns how many images it scored."""
-    return score_images(path, everything=everything, device=device, progress=progress).count
-
-
-def score_images(
-    path: str | Path,
     *,
-    everything: bool = True,
+    labels: int | None = POOL,
+    to_do: int | None = POOL,
     device: str | None = None,
     scheduler: str | None = None,
     progress: Progress = quietly,
 ) -> Scored:
-    """As `score_project`, here or on the Dask cluster at `scheduler`. It stores as it goes."""
+    """Brings the scores up to date with the model in use, and stores them as it goes.
+
+    It takes the newest `labels`, and an even sample of the images `to_do`; None means all.
+    `scheduler` is the address of a Dask cluster to do the work.
+    """
     with Project.open(path) as project:
         version = project.models.current()
-        if not (names := unscored(project, version, everything)):
+        if not (names := _unscored(project, version, labels, to_do)):
             return Scored(0, [])
         problems: list[str] = []
         unsaved: list[Score] = []

@@ -3,9 +3,8 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -119,7 +118,7 @@ class Trial:
     def exam(self, evidence: Evidence, held_out: list[Label], basis: str) -> Exam:
         return Exam(evidence, held_out, basis, self._marks(self.current, held_out))
 
-    def end(self, network: Network, exam: Exam, training: Sequence[Label]) -> dict[str, Any]:
+    def end(self, network: Network, exam: Exam, training: Sequence[Label]) -> Version:
         """Judges `network` as it would be run, keeps it, and puts it in use if it passes."""
         models, evidence = self.project.models, exam.evidence
         with tempfile.TemporaryDirectory() as scratch:
@@ -149,7 +148,7 @@ class Trial:
             version = models.add(weights, version)
         if version.passed:
             models.use(version.number)
-        return asdict(version)
+        return version
 
     def _marks(self, segmenter: Segmenter, labels: Sequence[Label]) -> list[Marks]:
         marks = []

@@ -13,7 +13,7 @@ from napari_c2fnet.errors import CancelledError
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.exchange.predicting import predict
 from napari_c2fnet.learning.scores import Scores
-from napari_c2fnet.learning.scoring import score_images
+from napari_c2fnet.learning.scoring import score_project
 
 distributed = pytest.importorskip("distributed")
 
@@ -61,8 +61,8 @@ def test_scoring_resumes_and_agrees_with_a_local_run(cluster, samples, segmenter
         project.add(samples)
         project.accept("01-polyp.jpg", np.array(Image.open(tmp_path / "truth/01-polyp.png")) > 0)
         with suppress(CancelledError):
-            score_images(project.path, scheduler=cluster.scheduler_address, progress=stop)
-        assert score_images(project.path, scheduler=cluster.scheduler_address).count == 3
+            score_project(project.path, scheduler=cluster.scheduler_address, progress=stop)
+        assert score_project(project.path, scheduler=cluster.scheduler_address).count == 3
         assert len(Scores(project).done(0)) == 5
         local = segmenter.look(project.image("01-polyp.jpg"))
         agreement = dice(local.propose(), project.mask("01-polyp.jpg") > 0)

@@ -12,11 +12,15 @@ import torch
 from napari_c2fnet import C2FNetError, Details, Project, Segmenter, finetune
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.exchange.importing import import_labels
+from napari_c2fnet.exchange.masks import read_mask
 from napari_c2fnet.learning import finetuning, jobs
+from napari_c2fnet.learning.examples import SIDE
+from napari_c2fnet.learning.trial import Trial
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.pretrained import SHIPPED, Header
 from napari_c2fnet.progress import quietly
 from napari_c2fnet.project.models import Version
+from napari_c2fnet.resizing import squash
 
 
 @pytest.fixture
@@ -46,8 +50,8 @@ def test_a_new_target_is_learned_and_the_model_travels_as_one_file(project, monk
         if "polyp" in entry.name or "colon" in entry.name:
             project.accept(entry.name, dark(entry.name))
     version = for_steps(monkeypatch, 20)(project)
-    assert version["passed"], version["summary"]
-    assert not set(version["learned_from"]) & set(version["held_out"])
+    assert version.passed, version.summary
+    assert not set(version.learned_from) & set(version.held_out)
     project.models.save_as(tmp_path / "mine.safetensors")
     with Project.open(tmp_path / "other.c2fnet", create=True) as other:
         other.models.adopt(tmp_path / "mine.safetensors")
@@ -60,8 +64,21 @@ def test_a_new_target_is_learned_and_the_model_travels_as_one_file(project, monk
 def test_empty_images_teach_it_to_propose_nothing(project, monkeypatch):
     for entry in project.entries()[:10]:
         project.accept(entry.name, np.zeros(entry.shape, bool))
-    assert for_steps(monkeypatch, 12)(project)["passed"]
+    assert for_steps(monkeypatch, 12)(project).passed
     assert not Segmenter(project.models.file()).look(project.image("12-polyp.jpg")).propose().any()
+
+
+def test_sure_proposals_are_split_between_training_and_the_gate(project, tmp_path):
+    names = [entry.name for entry in project.entries()]
+    for name in names[:4]:
+        project.accept(name, read_mask(tmp_path / "truth" / name.replace(".jpg", ".png")))
+    with Trial.begin(project.path, "cpu", quietly) as trial:
+        evidence = trial.gather(10)
+    pictures = {squash(project.image(name), SIDE).tobytes(): name for name in names}
+    reminders = {pictures[example.image.tobytes()] for example in evidence.reminders}
+    assert reminders
+    assert evidence.anchors
+    assert reminders.isdisjoint([*evidence.anchors, *names[:4]])
 
 
 def test_a_worse_model_from_another_site_is_kept_but_not_used(labelled, tmp_path):
@@ -85,7 +102,7 @@ def test_running_out_of_memory_tries_a_smaller_batch(labelled, monkeypatch):
         return train(network, examples, recipe, odds)
 
     monkeypatch.setattr(finetuning, "train", hungry)
-    assert for_steps(monkeypatch, 1)(labelled)["number"] == 1
+    assert for_steps(monkeypatch, 1)(labelled).number == 1
     assert batches == [2, 1]
 
 

@@ -58,7 +58,7 @@ def test_the_command_lists_each_unlabelled_image_once_with_a_reason(project, cap
     assert sorted(names) == [entry.name for entry in project.entries()[2:]]
     assert "next in file order" not in reasons
     assert Queue(project).suspects() == ["01-polyp.jpg"]
-    assert score_project(project.path) == 0
+    assert score_project(project.path).count == 0
 
 
 @pytest.mark.parametrize("fault", ["deleted", "damaged", "file order"])
