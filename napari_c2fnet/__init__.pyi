@@ -1,4 +1,10 @@
 from .errors import C2FNetError as C2FNetError
+from .evaluation.dataset import open_dataset as open_dataset
+from .evaluation.metrics import dice as dice
+from .evaluation.metrics import iou as iou
+from .evaluation.metrics import s_measure as s_measure
+from .evaluation.scoring import evaluate as evaluate
+from .evaluation.summary import summarise as summarise
 from .exchange.exporting import export_labels as export_labels
 from .exchange.importing import import_labels as import_labels
 from .exchange.masks import read_mask as read_mask
@@ -12,8 +18,16 @@ from .learning.scoring import score_project as score_project
 from .marks import Box as Box
 from .marks import Click as Click
 from .marks import Scribble as Scribble
+from .project.checking import check_project as check_project
 from .project.images import read_image as read_image
+from .project.merging import merge_projects as merge_projects
 from .project.project import Project as Project
 from .project.records import Details as Details
 from .project.records import State as State
+from .project.revisions import choose as choose
+from .project.revisions import disagreements as disagreements
+from .project.revisions import history as history
+from .project.revisions import restore as restore
 from .project.scan import FrameChoice as FrameChoice
+from .project.splitting import split_project as split_project
+from .project.video import close_videos as close_videos

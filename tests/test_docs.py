@@ -5,12 +5,16 @@ import shlex
 import shutil
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
+import typer
 
-from napari_c2fnet import Project
-from napari_c2fnet.cli import main
+from napari_c2fnet import Project, import_labels
+from napari_c2fnet.cli import app, main
 
 ROOT = Path(__file__).parents[1]
+PAGES = sorted((ROOT / "docs").glob("*.md"))
 
 
 def blocks(page, language):
@@ -29,6 +33,34 @@ def test_the_python_examples_run(clone):
     exec(blocks("python.md", "python"), {})
     assert len(list((clone / "dataset/masks").glob("*.png"))) == 12
     assert len(list((clone / "predictions").glob("*.png"))) == 12
+
+
+@pytest.mark.parametrize(
+    "page", [p.name for p in PAGES if p.name != "python.md" and blocks(p.name, "python")]
+)
+def test_the_other_pages_examples_run_on_a_labelled_study(clone, page):
+    with Project.open("study.c2fnet", create=True) as project:
+        project.add("sample_data/images")
+        import_labels(project, "sample_data/masks")
+    with av.open("clip.mp4", "w") as container:
+        stream = container.add_stream("mpeg4", 25, width=64, height=48)
+        for level in range(125):
+            picture = np.full((48, 64, 3), 2 * level, np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+    exec(blocks(page, "python"), {})
+    with Project.open("study.c2fnet") as project:
+        assert len(project.labels()) == 12
+
+
+def test_every_command_line_in_the_manual_has_only_options_that_exist():
+    commands = typer.main.get_command(app).commands
+    text = "".join(page.read_text("utf-8") for page in [*PAGES, ROOT / "README.md"])
+    lines = re.findall(r"(?<![\w.-])c2fnet ([a-z]+)([^`\n]*)", text)
+    assert len(lines) > 50
+    for name, rest in lines:
+        known = {option for parameter in commands[name].params for option in parameter.opts}
+        assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", rest)) <= known, name + rest
 
 
 def test_the_command_examples_run(clone):

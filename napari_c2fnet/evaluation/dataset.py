@@ -73,8 +73,8 @@ class Dataset:
 
 
 @contextmanager
-def open_dataset(path: Path) -> Iterator[Dataset]:
-    if is_project(path):
+def open_dataset(path: str | Path) -> Iterator[Dataset]:
+    if is_project(path := Path(path)):
         with Project.open(path) as project:
             yield Dataset.of_project(project)
     else:

@@ -90,6 +90,6 @@ def describe(dataset: Dataset, progress: Progress = quietly) -> Statistics:
         raise LabelError(f"no mask could be read: {problems[0]}")
     heat /= max(sum(t.objects > 0 for t in traits), 1)
     labels = dataset.project.labels() if dataset.project else []
-    efforts = [r.details for r in labels if r.details.seconds and r.details.origin != "simulated"]
+    efforts = [r.details for r in labels if r.details.seconds]
     states = dataset.project.counts() if dataset.project else {}
     return Statistics(dataset, samples, traits, heat, efforts, states, problems)

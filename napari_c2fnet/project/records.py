@@ -62,7 +62,7 @@ class Details:
 
     author: str = field(default_factory=current_author)
     origin: str = "script"
-    """"viewer", "review", "script", "import", "boxes", "video" or "simulated"."""
+    """"viewer", "review", "script", "import", "boxes" or "video"."""
     classes: dict[int, str] = field(default_factory=dict)
     """Class names by object id. An object that is not listed has the project's first class."""
     model: int | None = None
