@@ -11,6 +11,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path, user_data_path
 
+from napari_c2fnet.progress import Progress, quietly
+
 APP = "napari-c2fnet"
 PARTIAL = ".*.partial*"
 """Matches what a killed `replacing` leaves."""
@@ -43,10 +45,15 @@ def stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def fingerprint(path: Path) -> str:
-    """Identifies a file's content."""
+def fingerprint(path: Path, progress: Progress = quietly) -> str:
+    """Identifies a file's content. Only a file of more than a megabyte reports progress."""
+    digest, size = hashlib.sha256(), path.stat().st_size
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        while block := file.read(2**20):
+            digest.update(block)
+            if file.tell() < size:
+                progress(f"Reading {path.name}", file.tell(), size)
+    return digest.hexdigest()[:32]
 
 
 def current_fingerprint(path: Path) -> str:

@@ -15,6 +15,7 @@ from napari_c2fnet.cli import app, main
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
+OWN_TESTS = {"python.md", "project-format.md", "teams.md"}
 
 
 def blocks(page, language):
@@ -36,7 +37,7 @@ def test_the_python_examples_run(clone):
 
 
 @pytest.mark.parametrize(
-    "page", [p.name for p in PAGES if p.name != "python.md" and blocks(p.name, "python")]
+    "page", [p.name for p in PAGES if p.name not in OWN_TESTS and blocks(p.name, "python")]
 )
 def test_the_other_pages_examples_run_on_a_labelled_study(clone, page):
     with Project.open("study.c2fnet", create=True) as project:

@@ -202,13 +202,14 @@ class Desk(QObject):
             self._pending[answer.kind] += 1
             QTimer.singleShot(20, lambda: self._show(answer))
             return
+        self.layers.classes = answer.classes
         # A picture that lacks the latest brushwork would wipe it; the brushwork's own will follow.
         if (
             picture
             and picture is not self.layers.picture
             and (another or not self._pending["paint"])
         ):
-            self.layers.show(picture, answer.classes)
+            self.layers.show(picture)
         if answer.kind == "mark" and picture:
             self._soon("sharpen", picture.sheet.sharpen)
         elif self.session and (another or answer.kind == "replan"):

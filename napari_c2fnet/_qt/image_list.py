@@ -152,11 +152,8 @@ class ImageList(QWidget):
 
     def _steer(self) -> None:
         """While the list is narrowed, the keys go through it and not through the queue."""
-        tour, ordinary = self.rows.names, self.filter.currentText() in ("All", "To do")
-        narrowed = bool(self.search.text()) or not ordinary
-        if ordinary and narrowed:
-            tour = [name for name in tour if self.rows.entries[name].state in TO_DO]
-        desk = self.workspace.desk
+        narrowed = bool(self.search.text()) or self.filter.currentText() not in ("All", "To do")
+        desk, tour = self.workspace.desk, self.rows.names
         if desk and (session := desk.session) and (narrowed or self._narrowed):
             desk.run(lambda: session.follow(tour if narrowed else None), "replan")
         self._narrowed = narrowed

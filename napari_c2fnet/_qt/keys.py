@@ -33,7 +33,8 @@ def _next_class(desk: Desk) -> None:
         now = sheet.step.classes.get(sheet.selected, names[0])
         sheet.set_class(names[(names.index(now) + 1) % len(names)])
 
-    desk.edit(step)
+    if len(names) > 1:
+        desk.edit(step)
 
 
 COMMANDS = {

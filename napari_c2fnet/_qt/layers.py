@@ -10,7 +10,7 @@ from napari.utils.color import transform_color
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_c2fnet.marks import Box, Mark
-from napari_c2fnet.project.classes import DEFAULT, ObjectClass
+from napari_c2fnet.project.classes import DEFAULT
 from napari_c2fnet.session.picture import Picture, mark_lines
 
 PREVIEW = "napari-c2fnet preview"
@@ -77,8 +77,8 @@ class Layers:
             if layer in self.viewer.layers and not (self.host and layer is self.mask):
                 self.viewer.layers.remove(layer)
 
-    def show(self, picture: Picture, classes: list[ObjectClass]) -> None:
-        before, self.picture, self.classes = self.picture, picture, classes
+    def show(self, picture: Picture) -> None:
+        before, self.picture = self.picture, picture
         another = before is None or before.sheet is not picture.sheet
         if another:
             reset_polygon(self.mask)  # Half a polygon would be finished on the wrong image.

@@ -46,7 +46,6 @@ class Row(QWidget):
 
         def finish(result: Any) -> None:
             workspace.report(result.summary, result.problems)
-            workspace.refresh()
             if then:
                 then(result)
 
@@ -57,4 +56,4 @@ class Row(QWidget):
                 saved.result()
             return work(project, progress=progress)
 
-        workspace.tasks.start(title, start, finish)
+        workspace.tasks.start(title, start, finish, regardless=workspace.refresh)

@@ -66,14 +66,18 @@ class Tasks(QObject):
         work: Callable[[Progress], Any],
         then: Callable[[Any], object] = lambda result: None,
         *,
+        regardless: Callable[[], object] = lambda: None,
         shown: bool = True,
         lasting: bool = False,
     ) -> Task:
         """`then` gets the result on the GUI thread, unless the work fails or is stopped.
 
+        `regardless` comes before it, and also after a failure or Cancel: part may be done.
         A `lasting` task is about no project, and is not stopped along with the rest.
         """
         if title in self.running:
+            if shown:
+                self.failed.emit(f"{title} is still going on. Try again when it has ended.")
             return self.running[title]
         task = self.running[title] = Task(work, lasting)
 
@@ -81,6 +85,7 @@ class Tasks(QObject):
             if self.running.get(title) is not task:
                 return
             del self.running[title]
+            regardless()
             if error is None:
                 then(result)
             elif not isinstance(error, CancelledError):

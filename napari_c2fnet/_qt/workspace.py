@@ -17,7 +17,7 @@ from napari_c2fnet.pixels import to_rgb
 from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.adding import Added
-from napari_c2fnet.project.checking import Checked, check_project
+from napari_c2fnet.project.checking import check_project
 from napari_c2fnet.project.project import Project, is_project, project_for
 from napari_c2fnet.project.scan import FrameChoice
 from napari_c2fnet.session.session import Model, Session
@@ -84,12 +84,12 @@ class Workspace(QObject):
         elif self._leave():
             self._path = path
             self.opened.emit()
-
-            def finish(checked: Checked) -> None:
-                self.open(path)
-                self.report(checked.summary, checked.problems)
-
-            self.tasks.start("Checking", lambda p: check_project(path, folders, progress=p), finish)
+            self.tasks.start(
+                "Checking",
+                lambda progress: check_project(path, folders, progress=progress),
+                lambda checked: self.report(checked.summary, checked.problems),
+                regardless=lambda: self.open(path),
+            )
 
     def open_layer(self, layer: Image) -> None:
         """Proposes on a 2-D layer of the user's. Nothing is stored: the mask is a Labels layer."""
@@ -109,6 +109,10 @@ class Workspace(QObject):
             if self.desk is desk and desk.sheet is None and not desk.busy:
                 desk.run(session.resume)
 
+        def show() -> None:
+            desk.run(session.resume, "replan")
+            self.listed.emit()
+
         def finish(added: Added) -> None:
             if made and not session.project.counts()["images"]:
                 self._leave()
@@ -116,8 +120,6 @@ class Workspace(QObject):
                 self.opened.emit()
                 self.complain("\n".join(added.problems) or f"{source}: holds no images")
                 return
-            desk.run(session.resume, "replan")
-            self.listed.emit()
             count = counted(added.new, "image")
             where = f"Labels are saved in {session.project.path}"
             if added.new or added.problems:
@@ -128,7 +130,8 @@ class Workspace(QObject):
         def work(progress: Progress) -> Added:
             return session.project.add(source, progress, choice)
 
-        self.tasks.start(f"Adding {source.name}", work, finish).progressed.connect(arrived)
+        task = self.tasks.start(f"Adding {source.name}", work, finish, regardless=show)
+        task.progressed.connect(arrived)
 
     def refresh(self) -> None:
         """Shows what has been stored behind the session's back."""

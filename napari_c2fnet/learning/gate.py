@@ -9,6 +9,7 @@ import numpy as np
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.learning.annotator import corrections
+from napari_c2fnet.plurals import counted
 
 GOOD_ENOUGH = 0.93
 """A label that began as a proposal says only that the proposal was about this good. Agreeing
@@ -74,7 +75,7 @@ def judge(
     losses = sorted(max(GOOD_ENOUGH - x, 0) for x in kept)[: len(kept) - len(kept) // 8]
     steady = sum(losses) <= MAX_DRIFT * len(kept)
     was, now = float(old[:, 0].mean()), float(new[:, 0].mean())
-    labels = f"{len(old)} held-out label{'s' * (len(old) > 1)} {APART[basis]}".strip()
+    labels = f"{counted(len(old), 'held-out label')} {APART[basis]}".strip()
     figures = f"Dice {was:.3f} → {now:.3f} on {labels}"
     if not better:
         summary = f"Kept the old model: the new one was no better ({figures})."

@@ -1,6 +1,7 @@
 """One attempt to beat a project's model in use: its labels, its judging and its record."""
 
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -61,7 +62,7 @@ class Exam:
 class Trial:
     def __init__(self, project: Project, device: str, progress: Progress) -> None:
         self.project, self.device, self.progress = project, device, progress
-        self.parent = project.models.current()
+        self.parent, self.began = project.models.current(), time.time()
         self.current = Segmenter(
             project.models.file(self.parent), device, "fast", progress=progress
         )
@@ -134,6 +135,7 @@ class Trial:
             doubted = f" It left out {counted(evidence.doubted, 'possible mistake')}."
             version = Version(
                 parent=self.parent,
+                time=self.began,
                 summary=verdict.summary + doubted * bool(evidence.doubted),
                 passed=verdict.passed,
                 learned_from=[label.revision.key for label in training],

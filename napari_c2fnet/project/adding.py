@@ -11,7 +11,7 @@ from typing import Any
 
 from napari_c2fnet.errors import ImageError
 from napari_c2fnet.files import fingerprint, folded, stamp
-from napari_c2fnet.progress import Progress
+from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.frames import frame_name
 from napari_c2fnet.project.images import image_shapes
 from napari_c2fnet.project.index import Index
@@ -132,7 +132,8 @@ class Adder:
             return True
         self._identities.add(identity)
         if is_video(path):
-            self._add_video(path, self._renamed(_file_entry(path, root, folder), root))
+            file = _file_entry(path, root, folder, self._report)
+            self._add_video(path, self._renamed(file, root))
         else:
             entries = list(describe(path, root, folder))
             file = self._renamed(replace(entries[0], name=entries[0].file), root)
@@ -147,7 +148,7 @@ class Adder:
         if carrying_on and (not bookmark or bookmark["done"]):
             return
         with reading(path):
-            if stamp(path) != file.stamp and fingerprint(path) != file.fingerprint:
+            if stamp(path) != file.stamp and fingerprint(path, self._report) != file.fingerprint:
                 raise ImageError("has changed since it was added")
         self._add_video(path, file, bookmark if carrying_on else None)
 
@@ -211,7 +212,7 @@ def _identity(path: Path) -> Identity:
         return 0, real
 
 
-def _file_entry(path: Path, root: Path, folder: str) -> Entry:
+def _file_entry(path: Path, root: Path, folder: str, progress: Progress = quietly) -> Entry:
     """As yet without a shape."""
     file = path.relative_to(root).as_posix()
     try:
@@ -219,7 +220,8 @@ def _file_entry(path: Path, root: Path, folder: str) -> Entry:
     except UnicodeError:
         raise ImageError(f"{str(path)!r}: its name is not valid text; rename it") from None
     with reading(path):
-        return Entry(file, folder, file, None, 0, 0, fingerprint(path), stamp(path), group_of(file))
+        content = fingerprint(path, progress)
+        return Entry(file, folder, file, None, 0, 0, content, stamp(path), group_of(file))
 
 
 def _frame_entry(file: Entry, frame: int | None, shape: tuple[int, int]) -> Entry:

@@ -24,6 +24,7 @@ class Version:
     number: int = 0
     parent: int = 0
     time: float = 0.0
+    """When work on it began: it knows of no later label."""
     summary: str = "The shipped model."
     """What happened, in a sentence for the annotator."""
     passed: bool = True
@@ -128,7 +129,8 @@ class Models:
                 number += 1
             with replacing(self.weights_path(number)) as partial:
                 content = fingerprint(shutil.copyfile(weights, partial))
-            version = replace(version, number=number, time=time.time(), fingerprint=content)
+            began = version.time or time.time()
+            version = replace(version, number=number, time=began, fingerprint=content)
             self.write_record(version)
         return version
 

@@ -238,7 +238,8 @@ class Project:
         try:
             with self.index.transaction():
                 self._originals.hold_to_served(self.entry(name), np.shape(mask))
-                label, superseded = self.label(name), self._superseded(name, details)
+                label = self.label(name)
+                superseded = None if state is State.EMPTY else self._superseded(name, details)
                 follows = dict.fromkeys((*(label.lineage if label else ()), *details.follows))
                 classes = {int(i): kind for i, kind in details.classes.items()}
                 details = replace(details, classes=classes, follows=tuple(follows))

@@ -96,6 +96,7 @@ class Session:
     def follow(self, names: Sequence[str] | None) -> None:
         """Goes on through these images, whatever their states; with None, by the queue again."""
         self.tour, self._plan = None if names is None else Tour(names), []
+        self._beyond.clear()
 
     def resume(self) -> None:
         """Shows the image that was open last time, or else the first to do."""
@@ -131,13 +132,15 @@ class Session:
     def accept(self, step: Step | None = None) -> None:
         """Makes the mask, or the `step` that the annotator has seen of it, the label; goes on."""
         sheet = self._current()
-        if sheet.sight is None and sheet.history.untouched:
+        seen = sheet.sight is not None and step in (None, sheet.offered)
+        if sheet.history.untouched and not seen:
             raise ModelError("There is no proposal yet. Draw the mask, or press Nothing here.")
         sheet.history.step = step or sheet.step
         self._label(sheet)
 
     def accept_empty(self) -> None:
         sheet = self._current()
+        self.save()  # The key may be a slip, and the work stays in the history.
         sheet.clear()
         self._label(sheet)
 
@@ -208,6 +211,8 @@ class Session:
 
     def _advance(self) -> None:
         """To the next image to do; stays where it is when there is none."""
+        if self._unreadable and not self._picks(1):  # Their drive may be back.
+            self._unreadable.clear()
         for _ in range(TRIES):
             self._plan = self._standing() or self._picks(1)
             if not self._plan or self._try(self._plan[0]):

@@ -77,8 +77,11 @@ class Sheet:
         self._sharper = self.step, answers
 
     def sharpen(self) -> None:
-        """Replaces the quick answer, within the same undo step, if it is still the newest edit."""
-        if self._sharper and self._sharper[0] is self.step:
+        """Replaces the quick answer, within the same undo step, if it is the newest edit.
+
+        One that has been accepted stays as it is.
+        """
+        if self._sharper and self._sharper[0] is self.step is not self.history.settled:
             self.history.step = next(self._sharper[1], self.step)
         self._sharper = None
 

@@ -146,6 +146,18 @@ def test_only_corrections_make_a_finetune_due(project):
         project.accept(entry.name, np.ones(entry.shape, bool), Details(unchanged=count < 2))
 
 
+def test_corrections_made_during_a_finetune_count_towards_the_next(labelled, monkeypatch):
+    def train_while_someone_works(*arguments):
+        for entry in labelled.entries()[: jobs.CORRECTIONS]:
+            labelled.accept(entry.name, np.ones(entry.shape, bool))
+        return train(*arguments)
+
+    train = finetuning.train
+    monkeypatch.setattr(finetuning, "train", train_while_someone_works)
+    for_steps(monkeypatch, 1)(labelled)
+    assert jobs.due(labelled)
+
+
 def test_failed_attempts_make_the_next_wait_longer_until_one_passes(project):
     def corrections_until_due(passed):
         project.models.add(SHIPPED, Version(passed=passed))

@@ -209,6 +209,17 @@ def test_a_cancelled_video_is_taken_up_where_it_stopped(
     assert numbers(project) == [frame.number for frame in find_frames(path, FrameChoice(stride=3))]
 
 
+def test_a_long_video_can_be_cancelled_before_it_has_been_read(tmp_path, project):
+    def cancel(task, done, total):
+        assert done < total == 5_000_000
+        raise CancelledError
+
+    (tmp_path / "long.mp4").write_bytes(bytes(5_000_000))
+    with pytest.raises(CancelledError):
+        project.add(tmp_path / "long.mp4", cancel)
+    assert not project.entries()
+
+
 def test_a_video_that_has_changed_gains_no_frames(tmp_path, project):
     path = record(tmp_path / "h264.mp4")
     project.add(path, choice=FrameChoice(stride=50))

@@ -1,5 +1,8 @@
 """The whole loop, and what can go wrong around it, in a real window."""
 
+import time
+from functools import partial
+
 import numpy as np
 import psutil
 import pytest
@@ -263,6 +266,38 @@ def test_classes_are_set_by_key_for_the_selected_object(window, samples):
     assert ids[300, 150] == 2
     np.testing.assert_array_equal(project.mask(name), ids)
     assert project.label(name).details.classes == {2: "hyperplastic"}
+
+
+def test_the_class_key_knows_classes_that_were_just_added(window, samples):
+    window.open(samples)
+    project, name = window.workspace.project, window.name
+    window.press("K")
+    for kind in ("neoplastic", "hyperplastic"):
+        window.desk.run(partial(project.classes.add, kind))
+    window.settle()
+    window.press("K")
+    window.press("A")
+    assert project.classes.names() == ["neoplastic", "hyperplastic"]
+    assert project.label(name).details.classes == {1: "hyperplastic"}
+
+
+def test_cancelled_work_shows_what_it_did_and_a_second_job_is_refused_aloud(window, samples):
+    def label_and_wait(project, progress):
+        project.accept(name, np.ones_like(window.mask))
+        while True:
+            progress("Waiting", 0, 0)
+            time.sleep(0.01)
+
+    window.open(samples)
+    name, tasks = window.name, window.workspace.tasks
+    for _ in range(2):
+        window.panel.opening.work_on_project("Importing", label_and_wait)
+    assert "Importing is still going on" in window.message
+    tasks.running["Importing"].cancelled.set()
+    window.wait(lambda: window.mask.all() and listed(window).get(name) == "accepted")
+    window.workspace.check()
+    tasks.running["Checking"].cancelled.set()
+    window.wait(lambda: window.desk and window.name == name)
 
 
 def test_the_manifest_offers_samples_a_reader_and_a_writer(window, tmp_path):

@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from PIL import Image
 
 from napari_c2fnet import Click, Project, Segmenter, State
-from napari_c2fnet.errors import LabelError
+from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.files import bundled
 from napari_c2fnet.session.history import Runs
 from napari_c2fnet.session.picture import outline
@@ -179,6 +179,56 @@ def test_a_proposal_that_comes_late_leaves_a_persons_pixels_alone(tmp_path, mode
         session.sheet.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
         session.use(model)
         assert np.argwhere(session.sheet.step.objects.array()).tolist() == [[3, 4]]
+        session.close()
+
+
+def test_a_blank_that_was_on_screen_before_the_proposal_is_not_accepted(tmp_path, model):
+    with small_project(tmp_path) as project:
+        session = Session(project)
+        session.resume()
+        blank = session.sheet.step
+        session.use(model)
+        with pytest.raises(ModelError, match="no proposal yet"):
+            session.accept(blank)
+        assert not project.labels()
+        session.close()
+
+
+def test_a_slip_onto_nothing_here_leaves_the_work_in_the_history(tmp_path, model):
+    with small_project(tmp_path) as project:
+        session = opened(project, model)
+        sheet = session.sheet
+        sheet.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
+        drawn = sheet.step.objects.array()
+        session.accept_empty()
+        session.close()
+        draft, label = project.revisions(sheet.name)
+        assert label.state is State.EMPTY
+        np.testing.assert_array_equal(project.read(draft), drawn)
+
+
+def test_a_sharper_answer_that_comes_after_accepting_is_no_edit(samples, tmp_path, model):
+    with Project.open(tmp_path / "study.c2fnet", create=True) as project:
+        project.add(samples)
+        session = opened(project, model)
+        sheet = session.sheet
+        sheet.mark(Click(300, 150))
+        session.accept()
+        sheet.sharpen()
+        session.back()
+        session.close()
+        assert not project.entry(sheet.name).edited
+
+
+def test_images_that_were_out_of_reach_get_their_turn_at_the_end(tmp_path, model):
+    with small_project(tmp_path) as project:
+        second = project.file(project.entries()[1].name)
+        away = second.rename(tmp_path / "away")
+        session = opened(project, model)
+        session.accept()
+        away.rename(second)
+        session.accept()
+        assert session.sheet.name == second.name
         session.close()
 
 
