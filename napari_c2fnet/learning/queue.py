@@ -1,12 +1,10 @@
 """What to label next, what is safe to review in bulk, and which labels to look at again."""
 
-import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
 
 from napari_c2fnet.errors import ProjectError
 from napari_c2fnet.learning import scores as ranked
@@ -15,8 +13,8 @@ from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import LABELLED, TO_DO, State
 
 ORDERS = ("queue", "files")
-COLD_LABELS = 6
-"""Until there are this many labels, picks are the centres of as many clusters."""
+TYPICAL = 3
+"""A pick that halves so many images' distance from a label is called typical of them."""
 NEAR_DUPLICATE = 0.97
 """Summaries at least this alike show the same scene."""
 DISPUTED = 0.5
@@ -80,45 +78,32 @@ class Queue:
 
 
 def rank(pool: list[Score], known: list[Score]) -> Iterator[Pick]:
-    """The pool in the order of labelling. Each pick is taken as known for those that follow."""
+    """The pool in the order of labelling. Each pick is taken as known for those that follow.
+
+    A pick is the image that brings the doubtful part of the pool nearest to a label: greedy
+    k-medoids. Taking the most doubtful image instead takes each one just when the model is at its
+    worst on it, which costs clicks and teaches little about the rest.
+    """
     width = len(pool[0].summary)  # Scores of an earlier model with another encoder may linger.
     pool, known = ([s for s in scores if len(s.summary) == width] for scores in (pool, known))
     points, seen = (
         np.array([s.summary for s in scores], np.float32).reshape(-1, width)
         for scores in (pool, known)
     )
-    doubt = 1 - np.array([score.confidence for score in pool])
-    nearest = (points @ seen.T).max(1, initial=0)
+    doubt = np.sqrt(1 - np.array([score.confidence for score in pool], np.float32))
+    likeness, nearest = points @ points.T, (points @ seen.T).max(1, initial=0)
     left = np.ones(len(pool), bool)
-    centres = _centres(points, seen) if len(known) < COLD_LABELS else []
     while left.any():
-        novelty = np.maximum(1 - nearest, 0)
-        if centres:
-            best, size = centres.pop(0)
-            reason = f"typical of {size} images" if size > 1 else "one of a kind"
+        fresh, novelty = left & (nearest < NEAR_DUPLICATE), 1 - nearest
+        gains = np.maximum(likeness - nearest, 0) @ doubt
+        best = int(np.where(fresh if fresh.any() else left, gains, -1).argmax())
+        if not fresh.any():
+            reason = "only near copies are left"
+        elif (size := (1 - likeness[best] < novelty / 2)[left].sum()) >= TYPICAL:
+            reason = f"typical of {size} images"
+        elif (doubt[left] < doubt[best]).mean() >= (novelty[left] < novelty[best]).mean():
+            reason = "the model is unsure"
         else:
-            fresh = left & (nearest < NEAR_DUPLICATE)
-            best = int(np.where(fresh if fresh.any() else left, doubt * novelty**0.5, -1).argmax())
-            if not fresh.any():
-                reason = "only near copies are left"
-            elif (doubt[left] < doubt[best]).mean() >= (novelty[left] < novelty[best]).mean():
-                reason = "the model is unsure"
-            else:
-                reason = "unlike what is labelled"
+            reason = "unlike what is labelled"
         yield Pick(pool[best].name, reason)
-        left[best], nearest = False, np.maximum(nearest, points @ points[best])
-
-
-def _centres(points: np.ndarray, seen: np.ndarray) -> list[tuple[int, int]]:
-    """The most typical member and the size of each cluster without a label, the largest first."""
-    if len(np.unique(points, axis=0)) <= COLD_LABELS:
-        return []
-    with warnings.catch_warnings(action="ignore"):  # Of empty clusters, which are passed over.
-        means, cluster = kmeans2(points, COLD_LABELS, minit="++", seed=0)
-    sizes = np.bincount(cluster, minlength=COLD_LABELS)
-    sizes[(seen @ means.T).argmax(1)] = 0
-    return [
-        (int(np.where(cluster == k, points @ means[k], -np.inf).argmax()), int(sizes[k]))
-        for k in np.argsort(-sizes)[: COLD_LABELS - len(seen)]
-        if sizes[k]
-    ]
+        left[best], nearest = False, np.maximum(nearest, likeness[best])

@@ -5,7 +5,7 @@ import pytest
 
 from napari_c2fnet import Project, Queue
 from napari_c2fnet.cli import main
-from napari_c2fnet.learning.queue import COLD_LABELS, rank
+from napari_c2fnet.learning.queue import rank
 from napari_c2fnet.learning.scores import Score
 from napari_c2fnet.learning.scoring import score_project
 
@@ -16,16 +16,19 @@ def scored(name, direction, confidence, jitter=0.0):
 
 
 def test_a_cold_start_takes_one_image_from_each_cluster():
-    pool = [
-        scored(f"{k}" + "x" * i, k, 0.9, 0.01) for k in range(COLD_LABELS) for i in range(5 + k)
-    ]
-    picks = list(rank(pool, []))[:COLD_LABELS]
+    pool = [scored(f"{k}" + "x" * i, k, 0.9, 0.01) for k in range(6) for i in range(5 + k)]
+    picks = list(rank(pool, []))[:6]
     assert [pick.name[0] for pick in picks] == list("543210")
     assert picks[0].reason == "typical of 10 images"
 
 
+def test_the_centre_of_a_doubtful_cluster_comes_before_its_most_doubtful_member():
+    outskirts = [scored("x" * i, 0, 0.5 - i / 100, 0.1) for i in range(1, 6)]
+    assert next(rank([*outskirts, scored("centre", 0, 0.6)], [])).name == "centre"
+
+
 def test_doubt_comes_first_and_near_copies_last():
-    known = [scored(f"label {k}", k, 0.9) for k in range(COLD_LABELS)]
+    known = [scored(f"label {k}", k, 0.9) for k in range(6)]
     pool = [
         scored("copy of a label", 0, 0.0),
         scored("sure", 10, 0.95),
