@@ -126,6 +126,8 @@ def simulate(
     """Run the loop with a simulated annotator, and plot clicks and Dice against labels."""
     from napari_c2fnet.session import simulation
 
+    if (out / "runs.json").exists():
+        raise C2FNetError(f"{out}: holds an earlier simulation; choose another --out")
     settings, runs = simulation.Settings(goal, labels, seconds, device, quality), []
     out.mkdir(parents=True, exist_ok=True)
     with progress_bar() as progress:

@@ -93,12 +93,22 @@ def check(
     forget_missing: Annotated[
         bool, typer.Option("--forget-missing", help="Remove missing images that have no mask.")
     ] = False,
+    accept_changed: Annotated[
+        bool,
+        typer.Option("--accept-changed", help="Changed files with masks show the same pictures."),
+    ] = False,
 ) -> None:
     """Find and mend damage, and relink moved images. No label is deleted."""
     from napari_c2fnet.project.checking import check_project
 
     with progress_bar() as progress:
-        result = check_project(path, images or (), forget_missing=forget_missing, progress=progress)
+        result = check_project(
+            path,
+            images or (),
+            forget_missing=forget_missing,
+            accept_changed=accept_changed,
+            progress=progress,
+        )
     finish(result.summary, result.problems)
 
 

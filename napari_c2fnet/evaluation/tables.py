@@ -8,6 +8,7 @@ from typing import Any
 
 from napari_c2fnet.evaluation.statistics import QUANTITIES, Statistics
 from napari_c2fnet.evaluation.summary import Part, Summary
+from napari_c2fnet.exchange.table import inert
 from napari_c2fnet.files import replacing
 
 MEASURES = {
@@ -132,12 +133,12 @@ def write_scores_csv(summary: Summary, target: Path) -> None:
     ):
         writer = csv.writer(file)
         measures = next(iter(runs.values())).values
-        writer.writerow(map(_as_text, ["model", "image", "group", *measures, *splits]))
+        writer.writerow(map(inert, ["model", "image", "group", *measures, *splits]))
         for model, run in runs.items():
             for i, sample in enumerate(samples):
-                names = map(_as_text, (model, sample.name, summary.groups[i]))
+                names = map(inert, (model, sample.name, summary.groups[i]))
                 scores = ("" if math.isnan(v[i]) else f"{v[i]:.6f}" for v in run.values.values())
-                facts = (_as_text("; ".join(values)) for values in tags[i].values())
+                facts = (inert("; ".join(values)) for values in tags[i].values())
                 writer.writerow([*names, *scores, *facts])
 
 
@@ -150,11 +151,6 @@ def statistics_text(statistics: Statistics) -> str:
     ]
     counts = [[name.capitalize(), str(n)] for name, n in figures["attributes"].items()]
     return "\n\n".join([title, _aligned(spreads), _aligned(counts)]).rstrip()
-
-
-def _as_text(cell: str) -> str:
-    """Keeps a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -26,7 +26,7 @@ class Canvas:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         self._mask = np.zeros(shape, np.uint16)
-        self._areas = np.full(MAX_OBJECTS + 1, np.iinfo(np.uint32).max, np.uint32)
+        self._areas = np.zeros(MAX_OBJECTS + 1, np.uint32)
         self._classes: dict[int, str | None] = {}
         self._boxes: dict[int, Box] = {}
         self._newest = self._outline = self._drawn = 0
@@ -57,13 +57,13 @@ class Canvas:
         return points, Box(top, left, bottom, right).clipped(self.shape)
 
     def paint(self, number: int, pixels: np.ndarray, window: Box) -> None:
-        """`pixels` are bools of the window's shape."""
+        """`pixels` are bools of the window's shape. The number 0 erases."""
         self._drawn += pixels.size
         if self._drawn > MAX_DRAWN:
             raise ValueError(f"its objects are past the limit of {MAX_DRAWN:,} pixels")
-        area, under = np.count_nonzero(pixels), self._mask[window.slices]
-        under[pixels & (self._areas[under] >= area)] = number
-        self._areas[number] = area
+        self._areas[number] += np.count_nonzero(pixels) if number else 0
+        under = self._mask[window.slices]
+        under[pixels & ((under == 0) | (self._areas[under] >= self._areas[number]))] = number
 
     def box(self, number: int, corners: Sequence[Any]) -> None:
         """Left, top, right and bottom of an object that is yet to be outlined."""

@@ -133,6 +133,10 @@ def _earlier_export(project: Project, target: Path, overwrite: bool) -> list[Pat
     """What has to go from `target`. Raises `LabelError` if that must not."""
     if target.is_relative_to(project.path.resolve()):
         raise LabelError(f"{target}: is inside the project; choose another folder")
+    for (folder,) in project.index.query("SELECT DISTINCT folder FROM images"):
+        root = project.locate(folder)
+        if root in target.parents and root not in project.path.parents:
+            raise LabelError(f"{target}: would be taken for more images of {root}; choose another")
     if target.is_file():
         raise LabelError(f"{target}: is a file, not a folder")
     if not (held := contents(target)):

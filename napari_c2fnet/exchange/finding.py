@@ -10,7 +10,7 @@ from napari_c2fnet.exchange import coco, kvasir, labelme, ome_zarr, png, voc, yo
 from napari_c2fnet.exchange.pairing import either, list_files, pair, roles
 from napari_c2fnet.exchange.sources import Found, Source
 from napari_c2fnet.progress import Progress
-from napari_c2fnet.project.folders import role
+from napari_c2fnet.project.folders import SPLIT_WORDS, place_of, role
 from napari_c2fnet.project.project import Project
 
 JSON_FORMATS = {"COCO": coco, "LabelMe": labelme, "Kvasir's boxes": kvasir}
@@ -31,14 +31,19 @@ class Findings:
 
 def find_labels(project: Project, path: Path, progress: Progress) -> Findings:
     """Raises `LabelError` if there is nothing that could be a label."""
-    source, images = _source(path), [entry.name for entry in project.entries()]
+    source, entries = _source(path), project.entries()
+    roots = {folder: project.locate(folder) for folder in {entry.folder for entry in entries}}
+    files = {entry.name: str(roots[entry.folder] / entry.file) for entry in entries}
     found = Findings(defaultdict(list), [], [], source.problems)
     strays: list[Found] = []
     for title, labels in _kinds(project, source, found.formats, progress):
         by_name = defaultdict(list)
         for label in labels:
             by_name[label.name].append(label)
-        pairing = pair(images, list(by_name), same_suffix=title == "COCO")
+        own = {label.where for label in labels}  # Masks that were added as images.
+        images = [name for name, file in files.items() if file not in own]
+        within = source.folder.as_posix()
+        pairing = pair(images, list(by_name), same_suffix=title == "COCO", within=within)
         lone = [label for name in pairing.lone_labels for label in by_name[name]]
         if not (pairing.pairs or pairing.contested or pairing.ambiguous):
             (strays if title in MAYBE_OTHER_FILES else found.lone).extend(lone)
@@ -54,13 +59,29 @@ def find_labels(project: Project, path: Path, progress: Progress) -> Findings:
             found.problems.append(f"{where}: fits {either(fits)}, so it was not imported")
     if not found.formats:
         if lone := found.lone or strays:
-            example = f"named like {images[0]}" if images else "yet to be added"
+            example = f"named like {entries[0].name}" if entries else "yet to be added"
             cause = f"fits no image of the project, whose images are {example}"
             others = f"; nor do the other {len(lone) - 1}" * (len(lone) > 1)
             raise LabelError(f"{lone[0].where}: {cause}{others}")
         unknown = f"{path}: holds no masks, nor COCO, YOLO, VOC, LabelMe or OME-Zarr labels"
         raise LabelError(found.problems[0] if found.problems else unknown)
+    if {"masks", "YOLO"} & set(found.formats) and (legend := _legend_above(source)):
+        raise LabelError(f"{path}: its classes are named in {legend}; import {legend.parent}")
     return found
+
+
+def _legend_above(source: Source) -> Path | None:
+    """The file of class names that someone has left out by naming `train/masks`."""
+    folder, legends = source.folder, (*png.LEGENDS, *yolo.LEGENDS, "data.yaml")
+    while not source.called(*legends) and folder.name and _is_part(folder):
+        folder = folder.parent
+        if legend := next((folder / name for name in legends if (folder / name).is_file()), None):
+            return legend
+    return None
+
+
+def _is_part(folder: Path) -> bool:
+    return SPLIT_WORDS.issuperset(place_of(f"{folder.name}/"))
 
 
 def _source(path: Path) -> Source:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -92,6 +93,8 @@ class _Importer:
 
     def take(self, name: str, found: Sequence[Found]) -> str:
         """Returns what became of the image, as a key for counting."""
+        with suppress(ImageError):  # A file that was saved again is taken as it is now.
+            self.project.file(name)
         where, label = self._read(name, found)
         revisions = self.project.revisions(name)
         current = next((r for r in reversed(revisions) if r.state in LABELLED), None)

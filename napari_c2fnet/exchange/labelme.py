@@ -13,7 +13,7 @@ from napari_c2fnet.exchange.canvas import Canvas
 from napari_c2fnet.exchange.sources import Found, Label, Shape, Source, check_size, class_name
 from napari_c2fnet.marks import Box
 
-NOT_OBJECTS = ("__ignore__", "_background_")
+IGNORED, BACKGROUND = "__ignore__", "_background_"
 
 
 def recognises(document: dict[str, Any]) -> bool:
@@ -35,14 +35,16 @@ def _read(source: Source, name: str, shape: Shape) -> Label:
     for place, drawn in enumerate(document["shapes"]):
         label = class_name(drawn["label"])
         kind = (drawn.get("shape_type") or "polygon").strip().lower()
-        if label in NOT_OBJECTS:
+        if label == IGNORED:
             continue
         group = drawn.get("group_id")
         key = label, place if group in (None, "") or kind == "rectangle" else str(group)
         if key not in numbers:
-            numbers[key] = canvas.new_object(label)
+            numbers[key] = 0 if label == BACKGROUND else canvas.new_object(label)
         points, window = canvas.points(drawn["points"])
-        if kind == "rectangle":
+        if kind == "rectangle" and label == BACKGROUND:
+            canvas.paint(0, _drawn(kind, np.sort(points, axis=0), window), window)
+        elif kind == "rectangle":
             canvas.box(numbers[key], [*points.min(0), *points.max(0)])
         elif kind == "mask":
             canvas.paint(numbers[key], *_patch(drawn["mask"], points[0], shape))

@@ -94,6 +94,8 @@ def _without_alpha(pixels: np.ndarray) -> np.ndarray:
     """Grey or RGB. What is transparent is background; black paint is known by its alpha."""
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
         pixels, alpha = pixels[..., :-1], pixels[..., -1]
+        if not alpha.any() and (pixels == pixels[0, 0]).all():  # With a picture, it is unused.
+            return alpha
         if alpha.min() != alpha.max():
             pixels = pixels * (alpha > alpha.max() / 2)[..., None]
             if not pixels.any():

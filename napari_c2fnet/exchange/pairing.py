@@ -1,7 +1,6 @@
 """Which label belongs to which image, going by their names alone."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,16 +9,10 @@ from pathlib import Path, PurePosixPath
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.exchange.naming import plain_stem, unique_stems
 from napari_c2fnet.files import folded
-from napari_c2fnet.project.folders import SPLIT_WORDS, place_of, role
+from napari_c2fnet.project.folders import SPLIT_WORDS, outlined, place_of, role, unaffixed
 from napari_c2fnet.project.scan import LITTER, SUFFIXES, natural
 
 PICTURES = SUFFIXES | {".gif"}
-
-_AFFIX = "(?:mask|gt|label|seg|segmentation|annotation|anno|pred|prediction)s?"
-AFFIXED = re.compile(
-    rf"(.+?)[-_. ]?{_AFFIX}|{_AFFIX}[-_. ]?(.+)|p(\d+)|(.+)\.(?:png|jpe?g|tiff?|bmp|webp)"
-)
-COLONDB_OUTLINE = re.compile(r"cp(\d+)")
 
 Key = tuple[tuple[str, ...], str]
 
@@ -49,14 +42,17 @@ def either(names: Sequence[str]) -> str:
     return f"both {names[0]} and {names[1]}{more}"
 
 
-def pair(images: Sequence[str], labels: Sequence[str], *, same_suffix: bool = False) -> Pairing:
+def pair(
+    images: Sequence[str], labels: Sequence[str], *, same_suffix: bool = False, within: str = ""
+) -> Pairing:
     """Pairs two lists of relative paths, such as `train/images/a.jpg` and `train/gt/a_mask.png`.
 
     Stems must agree, but for case and an affix on the label; sub-folders must not disagree.
     What `unique_stems` makes of the images' names pairs too. With `same_suffix` the labels are
     names of images, as in a COCO file, so that `a.jpg` is not `a.png` when there are both.
+    `within` is the labels' own folder: from `masks/case2`, `1.png` goes to `case2/1.jpg` first.
     """
-    finder = _Finder(images)
+    finder = _Finder(images, place_of(f"{within}/")[-1:])
     claims: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     ambiguous: dict[str, list[str]] = {}
     for label in labels:
@@ -82,7 +78,8 @@ def pair(images: Sequence[str], labels: Sequence[str], *, same_suffix: bool = Fa
 class _Finder:
     """Looks labels up in tables, as a data set may hold `0001.jpg` in thousands of folders."""
 
-    def __init__(self, images: Sequence[str]) -> None:
+    def __init__(self, images: Sequence[str], home: tuple[str, ...]) -> None:
+        self._home = home
         self._whole: defaultdict[Key, list[str]] = defaultdict(list)
         self._tails: defaultdict[Key, list[str]] = defaultdict(list)
         self._exported = {stem: image for image, stem in unique_stems(images).items()}
@@ -103,18 +100,13 @@ class _Finder:
     def _candidates(self, label: str) -> Iterator[list[str]]:
         place, stem = place_of(label), plain_stem(label)
         for key in (folded(stem), unaffixed(folded(stem))):
+            yield self._whole.get(((*self._home, *place), key), [])
             yield self._whole.get((place, key), [])
             yield self._tails.get((place, key), [])
             above = ((place[start:], key) for start in range(1, len(place) + 1))
             yield next((self._whole[tail] for tail in above if tail in self._whole), [])
         if stem in self._exported and SPLIT_WORDS.issuperset(place):
             yield [self._exported[stem]]
-
-
-def unaffixed(stem: str) -> str:
-    """The image's stem within a mask's, such as `12` in `12_mask` or `p12`; else empty."""
-    match = AFFIXED.fullmatch(stem)
-    return next(filter(None, match.groups())) if match else ""
 
 
 def list_files(folder: Path) -> list[str]:
@@ -140,7 +132,7 @@ def roles(names: Sequence[str]) -> dict[str, str]:
     for name, path in paths.items():
         if image := stems.get((path.parent, unaffixed(path.stem))):
             found[name], found[image] = "mask", "image"
-        elif (traced := COLONDB_OUTLINE.fullmatch(path.stem)) and (path.parent, traced[1]) in stems:
+        elif (path.parent, outlined(path.stem)) in stems:
             found[name] = "outline"
     return found
 

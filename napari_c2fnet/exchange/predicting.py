@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, ImageError, LabelError
 from napari_c2fnet.exchange.naming import unique_stems
-from napari_c2fnet.exchange.signing import Signature, digest, is_signed, signature_of, signed_png
 from napari_c2fnet.files import fingerprint, replacing, stamp
 from napari_c2fnet.inference.crews import Outcomes, hire
 from napari_c2fnet.inference.segmenter import Segmenter
@@ -22,6 +22,7 @@ from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.frames import Frame, find_frames
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.scan import PassedOver, is_video
+from napari_c2fnet.project.signing import Signature, digest, signature_of, signed
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def write_masks(
         levels = (shares * 255).round().astype(np.uint8, copy=False)
         try:
             with replacing(job.target) as file:
-                file.write_bytes(signed_png(levels, job.signature))
+                file.write_bytes(signed(cv2.imencode(".png", levels)[1].tobytes(), job.signature))
         except OSError as error:  # A full disk ends the run: it is no fault of this image.
             raise OSError(error.errno, error.strerror, str(job.target)) from error
 
@@ -108,11 +109,9 @@ def _weights(model: str | Path | None) -> Path:
 
 
 def _frames(source: Path, passed: PassedOver, progress: Progress) -> list[Frame]:
-    """Masks of earlier runs may lie among the images, and are not taken for images."""
     frames: list[Frame] = []
     for frame in find_frames(source, passed=passed):
-        if frame.path.suffix != ".png" or not is_signed(frame.path):
-            frames.append(frame)
+        frames.append(frame)
         progress("Finding images", len(frames), 0)
     if not frames:
         raise ImageError([*passed.problems, f"{source}: holds no images"][0])
@@ -131,7 +130,7 @@ def _jobs(frames: Sequence[Frame], out: Path, settings: str) -> list[Job]:
         except OSError as error:
             where, state = "", ""
             frame = replace(frame, problem=f"{frame.path}: {error.strerror}")
-        recipe = digest(frame.path.name, frame.number, state, settings)
+        recipe = digest(state, settings)
         signature = Signature(digest(where, frame.number), recipe)
         jobs.append(Job(frame, out / f"{stems[frame.name]}.png", signature))
     return jobs
@@ -152,7 +151,7 @@ def _clear_the_way(
         found = signature_of(job.target) if identity else None
         if identity in inputs:
             refusals.append(f"{job.target}: is one of the images; choose another --out")
-        elif found and found.recipe == job.signature.recipe:
+        elif found == job.signature:
             kept += 1
         elif found and found.source == job.signature.source:
             stale.append(job.target)

@@ -4,13 +4,14 @@ Names cannot tell: a data set of true masks has `images/` and `masks/` too.
 """
 
 import hashlib
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from napari_c2fnet.files import stamp
 from napari_c2fnet.project.project import Project
 
-LITTER = {"Thumbs.db", "desktop.ini"}
+LITTER = re.compile(r"Thumbs\.db|desktop\.ini|\.DS_Store|\._.*")
 
 
 def keep_receipt(project: Project, folder: Path) -> None:
@@ -24,16 +25,16 @@ def has_receipt(project: Project, folder: Path) -> bool:
     return _receipt(project, folder).exists()
 
 
-def contents(folder: Path) -> list[Path]:
-    """What lies in a folder, less what systems leave there."""
-    return sorted(path for path in folder.glob("[!.]*") if path.name not in LITTER)
+def contents(folder: Path, pattern: str = "[!.]*") -> list[Path]:
+    """What lies in a folder, less what systems leave there. Hidden files on top stay put."""
+    return sorted(path for path in folder.glob(pattern) if not LITTER.fullmatch(path.name))
 
 
 def _receipt(project: Project, folder: Path) -> Path:
     digest, left = hashlib.sha256(), contents(folder)
     while left:
         if (path := left.pop()).is_dir():
-            left += contents(path)
+            left += contents(path, "*")
         else:
             digest.update(ascii((path.relative_to(folder).as_posix(), stamp(path))).encode())
     return project.path / "cache" / "exports" / digest.hexdigest()[:32]

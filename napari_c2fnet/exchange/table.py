@@ -23,10 +23,10 @@ def write(folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass]) -
             time = datetime.fromtimestamp(item.revision.time, UTC).isoformat(timespec="seconds")
             image = (entry.name, entry.group, item.part, entry.columns, entry.rows, author, time)
             things = [(t.id, classes[t.kind].name, t.area, *t.xywh) for t in item.objects()]
-            table.writerows(map(_inert, image + thing) for thing in things or [NOTHING])
+            table.writerows(map(inert, image + thing) for thing in things or [NOTHING])
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     """A spreadsheet would run such text as a formula."""
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if risky else cell

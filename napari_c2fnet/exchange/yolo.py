@@ -16,12 +16,15 @@ from napari_c2fnet.exchange.sources import MAX_LEGEND_BYTES, Found, Label, Shape
 from napari_c2fnet.project.classes import ObjectClass
 
 LEGENDS = ("classes.txt", "obj.names", "classes.names")
-NOT_LABELS = ("train.txt", "val.txt", "valid.txt", "test.txt", "trainval.txt", "labelmap.txt")
+NOT_LABELS = ("train.txt", "val.txt", "valid.txt", "test.txt", "trainval.txt")
+"""Lists of images, unless they lie among the labels."""
 
 
 def find(source: Source) -> list[Found]:
-    others = set(source.called(*LEGENDS, *NOT_LABELS))
-    files = [n for n in source.ending(".txt") if n not in others and "readme" not in n.lower()]
+    others = {*source.called(*NOT_LABELS), *(n for n in source.names if "readme" in n.lower())}
+    others = {n for n in others if "labels" not in f"{source.folder.name}/{n}".split("/")[-2:]}
+    others.update(source.called(*LEGENDS, "labelmap.txt", "readme.txt"))
+    files = [name for name in source.ending(".txt") if name not in others]
     names = _names(source) if files else {}
     classes = tuple(name for _, name in sorted(names.items()))
     return [

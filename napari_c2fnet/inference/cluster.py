@@ -18,7 +18,7 @@ from distributed.comm.core import CommClosedError
 from napari_c2fnet.errors import C2FNetError, ModelError
 from napari_c2fnet.files import fingerprint
 from napari_c2fnet.inference.crews import Outcomes, R, T, Work
-from napari_c2fnet.inference.segmenter import GRIDS, Segmenter
+from napari_c2fnet.inference.segmenter import Segmenter, known_quality
 from napari_c2fnet.pretrained import SHIPPED, Header
 from napari_c2fnet.progress import Progress
 
@@ -72,14 +72,12 @@ class Cluster:
         progress: Progress,
     ) -> None:
         Header.read(model)
-        if quality not in (None, *GRIDS):
-            raise ModelError(f"unknown quality {quality!r}: use {', '.join(GRIDS)}")
+        # Not each worker's own default: a mask must not depend on where it was made.
+        self.quality = known_quality(quality or "fast")
         self._client, self._progress = client, progress
         while not self._workers():
             progress("Waiting for a worker", 0, 0)
             time.sleep(POLL_SECONDS)
-        # Not each worker's own default: a mask must not depend on where it was made.
-        self.quality = quality or "fast"
         weights = None if model == SHIPPED else model.resolve()
         self._order = Order(weights, fingerprint(model), device, self.quality)
 

@@ -18,6 +18,12 @@ GRIDS = {"fast": 24, "careful": 24, "best": 32}
 """The encoder's token grid at each quality."""
 
 
+def known_quality(quality: str) -> str:
+    if quality not in GRIDS:
+        raise ModelError(f"unknown quality {quality!r}: use {', '.join(GRIDS)}")
+    return quality
+
+
 class Segmenter:
     """Safe to share between threads. Raises `ModelError` if the model cannot be had or run.
 
@@ -39,9 +45,7 @@ class Segmenter:
     ) -> None:
         self.model = Path(model or SHIPPED)
         self.device = choose_device(device)
-        self.quality = quality or ("fast" if self.device == "cpu" else "best")
-        if self.quality not in GRIDS:
-            raise ModelError(f"unknown quality {quality!r}: use {', '.join(GRIDS)}")
+        self.quality = known_quality(quality or ("fast" if self.device == "cpu" else "best"))
         architecture = Header.read(self.model).architecture
         architecture.fetch(progress)
         grid = architecture.grid or GRIDS[self.quality]

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -65,6 +65,12 @@ def group_of(file: str) -> str:
     return "/".join(path.parent.parts)
 
 
+def leads(roots: Sequence[Path]) -> list[str]:
+    """What tells apart folders that are added together: `add data/*` is as `add data`."""
+    shared = len(os.path.commonprefix([root.parts for root in roots]))
+    return ["".join(f"{part}/" for part in root.parts[max(shared, 1) :]) for root in roots]
+
+
 def describe(path: Path, root: Path, folder: str) -> Iterator[Entry]:
     """An entry for each frame of a file."""
     shapes = image_shapes(path)
@@ -89,14 +95,17 @@ class Adder:
         self._new = 0
         self._reported = -COMMIT_SECONDS
 
-    def add(self, source: Path, folder: str) -> Added:
-        """`folder` is how entries are to name `source`, or its parent if it is a file."""
+    def add(self, source: Path, folder: str, lead: str = "") -> Added:
+        """`folder` is how entries are to name `source`, or its parent if it is a file.
+
+        `lead` goes before the images' names.
+        """
         root = source if source.is_dir() else source.parent
         passed, before, seen = PassedOver(), self._new, 0
         try:
             for path in find_images(source, passed):
                 try:
-                    seen += self._add_file(path, root, folder)
+                    seen += self._add_file(path, root, folder, lead)
                 except ImageError as error:
                     passed.problems.append(str(error))
                 self._report("Adding images", self._new + seen, 0)
@@ -124,7 +133,7 @@ class Adder:
             for entry in self._index.entries(f"position IN ({firsts})")
         }
 
-    def _add_file(self, path: Path, root: Path, folder: str) -> bool:
+    def _add_file(self, path: Path, root: Path, folder: str, lead: str) -> bool:
         """Returns whether the project had it already."""
         if path in self._known or (identity := _identity(path)) in self._identities:
             if is_video(path) and (file := self._videos.get(_identity(path))):
@@ -133,10 +142,10 @@ class Adder:
         self._identities.add(identity)
         if is_video(path):
             file = _file_entry(path, root, folder, self._report)
-            self._add_video(path, self._renamed(file, root))
+            self._add_video(path, self._named(file, root, lead))
         else:
             entries = list(describe(path, root, folder))
-            file = self._renamed(replace(entries[0], name=entries[0].file), root)
+            file = self._named(entries[0], root, lead)
             for entry in entries:
                 self._put(_frame_entry(file, entry.frame, entry.shape))
         return False
@@ -173,9 +182,10 @@ class Adder:
             bookmark = self._bookmarks[key] = bookmark | {"last": frame}
         self._bookmarks[key] = bookmark | {"done": True}
 
-    def _renamed(self, file: Entry, root: Path) -> Entry:
+    def _named(self, file: Entry, root: Path, lead: str) -> Entry:
         """A name that another folder has brought already is led by this folder's own."""
-        parents = list(root.parts[1:])
+        file = replace(file, name=lead + file.file, group=group_of(lead + file.file))
+        parents = list(root.parts[1 : len(root.parts) - lead.count("/")])
         while file.name in self._taken:
             parent = parents.pop() if parents else "_"
             group = file.group and f"{parent}/{file.group}"

@@ -33,11 +33,13 @@ def check_project(
     images: Sequence[str | Path] = (),
     *,
     forget_missing: bool = False,
+    accept_changed: bool = False,
     progress: Progress = quietly,
 ) -> Checked:
     """Reads every mask and model, and looks for every image, also in the folders `images`.
 
     `forget_missing` takes images out of the project that are missing and have no mask.
+    `accept_changed` says that changed files with masks still show the same pictures.
     """
     path, folders = Path(path).resolve(), [Path(folder).resolve() for folder in images]
     if absent := [folder for folder in folders if not folder.is_dir()]:
@@ -56,7 +58,9 @@ def check_project(
             doctor.classes()
             doctor.models()
             doctor.caches()
-            relinked, missing = relink_images(project, folders, forget_missing, progress)
+            relinked, missing = relink_images(
+                project, folders, forget_missing, accept_changed, progress
+            )
             counts = project.counts()
     mended, problems = mended + relinked, problems + missing
     verdict = "" if problems else " All is well now." if mended else " All is well."

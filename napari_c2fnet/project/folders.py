@@ -1,4 +1,4 @@
-"""What the names of a data set's folders say that they hold."""
+"""What the names of a data set's folders and files say that they hold."""
 
 import re
 from functools import lru_cache
@@ -18,6 +18,21 @@ KIND_WORDS = ROLES["image"] | ROLES["objects"] | ROLES["mask"]
 KIND_WORDS |= {"object", "class", "pred", "prediction"}
 SPLIT_WORDS = {"train", "val", "valid", "validation", "test"}
 QUALIFIERS = SPLIT_WORDS | {"training", "tr", "ts", "class", "object", "binary", "map", "png"}
+_AFFIX = "(?:mask|gt|label|seg|segmentation|annotation|anno|pred|prediction)s?"
+AFFIXED = re.compile(
+    rf"(.+?)[-_. ]?{_AFFIX}|{_AFFIX}[-_. ]?(.+)|p(\d+)|(.+)\.(?:png|jpe?g|tiff?|bmp|webp)"
+)
+
+
+def unaffixed(stem: str) -> str:
+    """The image's stem within a mask's folded one, as `12` in `12_mask` or `p12`; else empty."""
+    match = AFFIXED.fullmatch(stem)
+    return next(filter(None, match.groups())) if match else ""
+
+
+def outlined(stem: str) -> str:
+    """Likewise for ColonDB's outlines: `12` in `cp12`."""
+    return stem[2:] if re.fullmatch(r"cp\d+", stem) else ""
 
 
 def is_mask_folder(name: str) -> bool:

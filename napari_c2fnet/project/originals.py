@@ -1,5 +1,6 @@
 """Finding an entry's file, and making sure that it is the one that was added."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,8 +20,22 @@ def register(index: Index, root: Path) -> str:
     return folder
 
 
-def holds(path: Path, entry: Entry) -> bool:
-    return stamp(path) == entry.stamp or current_fingerprint(path) == entry.fingerprint
+def holds(index: Index, path: Path, entry: Entry) -> bool:
+    return stamp(path) == entry.stamp or current_fingerprint(path) in fingerprints(index, entry)
+
+
+def fingerprints(index: Index, entry: Entry) -> list[str]:
+    """The file's own, and those of changed files that a user has vouched for."""
+    return [entry.fingerprint, *index.setting(f"changed {entry.fingerprint}", [])]
+
+
+def vouch(index: Index, frames: Sequence[Entry], path: Path) -> bool:
+    """Takes a changed file for the same pictures, if their sizes are. Their identity stays."""
+    shapes, (own, *others) = image_shapes(path), fingerprints(index, frames[0])
+    if fits := all(shapes.get(entry.frame) == entry.shape for entry in frames):
+        index.set(f"changed {own}", [*others, current_fingerprint(path)])
+        index.update(replace(entry, stamp=stamp(path)) for entry in frames)
+    return fits
 
 
 def renew(index: Index, entry: Entry, path: Path) -> bool:
@@ -46,7 +61,7 @@ class Originals:
     def file(self, entry: Entry) -> Path:
         path = locate(self._index, entry.folder) / entry.file
         try:
-            if holds(path, entry):
+            if holds(self._index, path, entry):
                 self._served[entry.name] = entry.fingerprint
                 return path
             if entry.name not in self._served and renew(self._index, entry, path):

@@ -16,7 +16,7 @@ import numpy as np
 from napari_c2fnet.errors import DamageError, LabelError, ProjectError
 from napari_c2fnet.files import data_folder
 from napari_c2fnet.progress import Progress, quietly
-from napari_c2fnet.project.adding import Added, Adder, locate
+from napari_c2fnet.project.adding import Added, Adder, leads, locate
 from napari_c2fnet.project.classes import Classes
 from napari_c2fnet.project.images import read_image
 from napari_c2fnet.project.index import INDEX, Index, require_known, slots, writing
@@ -105,7 +105,11 @@ class Project:
             Path(p).resolve() for p in ([images] if isinstance(images, str | Path) else images)
         ]
         adder = Adder(self.index, self.files(), progress, choice)
-        parts = [adder.add(s, register(self.index, s if s.is_dir() else s.parent)) for s in sources]
+        roots = [source if source.is_dir() else source.parent for source in sources]
+        parts = [
+            adder.add(source, register(self.index, root), lead)
+            for source, root, lead in zip(sources, roots, leads(roots), strict=True)
+        ]
         return Added(
             sum(part.new for part in parts),
             sum(part.known for part in parts),

@@ -53,7 +53,10 @@ class Entry:
 
 
 def current_author() -> str:
-    return os.environ.get("C2FNET_AUTHOR") or getpass.getuser()
+    try:
+        return os.environ.get("C2FNET_AUTHOR") or getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from napari_c2fnet.errors import ImageError
 from napari_c2fnet.files import current_fingerprint, stamp
 from napari_c2fnet.progress import Progress
-from napari_c2fnet.project.originals import holds, register, renew
+from napari_c2fnet.project.originals import fingerprints, holds, register, renew, vouch
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Entry
 from napari_c2fnet.project.scan import find_images
@@ -19,6 +19,7 @@ LISTED = 20
 OUTCOMES = {
     "relinked": "Moved or renamed files that were found again",
     "renewed": "Changed files without masks, now taken as they are",
+    "vouched": "Changed files with masks, now taken for the same pictures",
     "twins": "Second entries for a renamed file, without masks, that were removed",
     "frames": "Changed videos or stacks without masks that were removed, to be added again",
     "forgotten": "Missing files without masks that were removed from the project",
@@ -37,7 +38,7 @@ class _File:
 
 
 def relink_images(
-    project: Project, folders: Sequence[Path], forget: bool, progress: Progress
+    project: Project, folders: Sequence[Path], forget: bool, accept: bool, progress: Progress
 ) -> tuple[list[str], list[str]]:
     """Looks in `folders`, and in the project's own. Returns what was mended, and the problems."""
     index, counts = project.index, Counter[str]()
@@ -46,7 +47,7 @@ def relink_images(
     lost, restamped = [], []
     for done, file in enumerate(files):
         progress("Checking images", done, len(files))
-        if whole := _is_whole(file):
+        if whole := _is_whole(project, file):
             present[file.path] = file
         else:
             lost.append(file)
@@ -66,11 +67,12 @@ def relink_images(
     problems = []
     with index.transaction():
         for file in lost:
-            if places := copies.get(file.entry.fingerprint):
+            known = fingerprints(index, file.entry)
+            if places := next(filter(None, map(copies.get, known)), None):
                 root, path = _likeliest(file, places, present)
                 counts.update(_relink(project, file, root, path, present.get(path)))
                 present[path] = file
-            elif outcome := _without_original(project, file, forget):
+            elif outcome := _without_original(project, file, forget, accept):
                 counts[outcome] += 1
             else:
                 problems.append(_problem(file))
@@ -91,10 +93,11 @@ def _files(project: Project) -> list[_File]:
     ]
 
 
-def _is_whole(file: _File) -> bool:
+def _is_whole(project: Project, file: _File) -> bool:
     """A file with masks is read in full, whatever its size and time say."""
+    entry = replace(file.entry, stamp="") if file.drawn_on else file.entry
     try:
-        return holds(file.path, replace(file.entry, stamp="") if file.drawn_on else file.entry)
+        return holds(project.index, file.path, entry)
     except OSError:
         return False
 
@@ -147,8 +150,10 @@ def _relink(project: Project, file: _File, root: Path, path: Path, twin: _File |
     return ["relinked"]
 
 
-def _without_original(project: Project, file: _File, forget: bool) -> str | None:
+def _without_original(project: Project, file: _File, forget: bool, accept: bool) -> str | None:
     if file.drawn_on:
+        with suppress(OSError, ImageError):
+            return "vouched" if accept and vouch(project.index, file.frames, file.path) else None
         return None
     if not file.path.exists():
         outcome = "forgotten" if forget else None
@@ -171,5 +176,7 @@ def _remove(project: Project, file: _File) -> None:
 def _problem(file: _File) -> str:
     kept = "; its masks are kept" * file.drawn_on
     if file.path.exists():
-        return f"{file.path}: has changed or cannot be read{kept}; put the original back"
+        retagged = ", or if only its tags changed run `c2fnet check --accept-changed`"
+        cure = f"put the original back{retagged * file.drawn_on}"
+        return f"{file.path}: has changed or cannot be read{kept}; {cure}"
     return f"{file.path}: missing{kept}; if it was moved, run `c2fnet check --images FOLDER`"

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.project.folders import is_mask_folder
+from napari_c2fnet.files import folded
+from napari_c2fnet.project.folders import is_mask_folder, outlined, unaffixed
+from napari_c2fnet.project.signing import is_signed
 
 VIDEO_SUFFIXES = {
     ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
@@ -22,10 +24,6 @@ LITTER = re.compile(
     r"|lost\+found|DICOMDIR",
     re.IGNORECASE | re.DOTALL,
 )
-MASK_FILE = re.compile(
-    r"c?p(\d+)\.tiff?|(.+)[-_ .](?:masks?|gt|seg|segmentation|labels?)\.\w+", re.IGNORECASE
-)
-"""ColonDB's `p12.tiff` and `cp12.tiff`, or `a_mask.png`. The group is the stem of the image."""
 
 
 @dataclass(frozen=True)
@@ -96,9 +94,11 @@ def _walk(folder: Path, passed: PassedOver, visited: set[Path]) -> Iterator[Path
     items.sort(key=lambda item: (natural(item.name), item.name))
     files = [item.name for item in items if _is_image(item)]
     folders = [item.name for item in items if _is_folder(item)]
-    stems = {name.rpartition(".")[0] for name in files}
-    for name in files:
-        if (mask := MASK_FILE.fullmatch(name)) and (mask[1] or mask[2]) in stems:
+    stems = [folded(name).rpartition(".")[0] for name in files]
+    known = set(stems) - {""}
+    for name, stem in zip(files, stems, strict=True):
+        predicted = name.endswith(".png") and is_signed(folder / name)
+        if predicted or (unaffixed(stem) or outlined(stem)) in known:
             passed.masks.append(folder / name)
         else:
             yield folder / name

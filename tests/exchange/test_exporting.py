@@ -216,6 +216,18 @@ def test_true_masks_and_an_edited_export_are_not_taken_for_an_earlier_export(pro
     assert np.array(Image.open(out / "masks/a.png")).all()
 
 
+def test_an_export_with_a_hidden_file_of_someones_in_it_is_kept(project, out):
+    export_labels(project, out)
+    (out / "masks/.notes").touch()
+    with pytest.raises(LabelError, match="nor an unchanged export"):
+        export_labels(project, out, overwrite=True)
+
+
+def test_nothing_is_exported_among_the_images(project):
+    with pytest.raises(LabelError, match="more images"):
+        export_labels(project, project.path.parent / "images/out")
+
+
 def test_an_export_that_a_project_reads_its_images_from_is_kept(project, out):
     export_labels(project, out)
     project.add(out / "images")

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 from pycocotools import mask as rle
 
-from napari_c2fnet import Details, Project
+from napari_c2fnet import C2FNetError, Details, Project, export_labels
 from napari_c2fnet.cli import main
 from napari_c2fnet.exchange.importing import import_labels
 from napari_c2fnet.exchange.masks import read_mask, write_mask
@@ -126,6 +126,58 @@ def test_labelme_groups_are_objects_and_small_ones_stay_on_top(study, labels):
     ImageDraw.Draw(expected).ellipse([8, 8, 12, 12], 1, 1)
     np.testing.assert_array_equal(project.mask("a.jpg"), expected)
     assert project.label("a.jpg").details.classes == {1: "dot", 2: "fish"}
+
+
+def test_a_last_small_part_hides_no_object_and_background_cuts_a_hole(study, labels):
+    def square(label, at, side, **more):
+        corners = [(at, at), (at + side, at), (at + side, at + side), (at, at + side)]
+        return {"label": label, "points": corners, **more}
+
+    project = study("a.jpg")
+    shapes = [square("fish", 0, 18, group_id=1), square("fish", 21, 1, group_id=1)]
+    shapes += [square("eye", 2, 4), square("_background_", 10, 3)]
+    (labels / "a.json").write_text(json.dumps({"shapes": shapes}))
+    import_labels(project, labels)
+    assert project.mask("a.jpg").diagonal()[[0, 3, 11, 21]].tolist() == [1, 2, 0, 1]
+
+
+def test_one_patients_masks_go_to_that_patient(study, labels, objects):
+    project = study("1.jpg")
+    (second := labels.parent / "case2").mkdir()
+    Image.new("RGB", (32, 24)).save(second / "1.jpg")
+    project.add(second)
+    (labels / "case2").mkdir()
+    write_mask(labels / "case2/1.png", objects)
+    import_labels(project, labels / "case2")
+    assert [label.name for label in project.labels()] == ["case2/1.jpg"]
+
+
+def test_a_mask_that_was_added_as_an_image_is_not_its_own_label(study, objects):
+    project = study("a.jpg", "polyp_labels/a.png")
+    write_mask(project.file("polyp_labels/a.png"), objects)
+    import_labels(project, project.path.parent / "images")
+    assert [label.name for label in project.labels()] == ["a.jpg"]
+
+
+def test_an_image_that_was_saved_again_before_the_import_can_be_shown(study, labels, objects):
+    path = (project := study("a.png")).path.parent / "images/a.png"
+    Image.open(path).save(path, dpi=(300, 300))
+    write_mask(labels / "a.png", objects)
+    assert import_labels(project, labels).accepted == 1
+    assert project.image("a.png").shape[:2] == objects.shape
+
+
+@pytest.mark.parametrize(("format", "part"), [("png-classes", "masks"), ("yolo", "labels")])
+def test_a_folder_below_its_class_names_is_not_imported_without_them(
+    study, labels, objects, format, part
+):
+    ours, theirs = study("test.jpg"), study("test.jpg")
+    ours.accept("test.jpg", objects == 2, Details(classes={1: "ulcer"}))
+    export_labels(ours, labels, format)
+    with pytest.raises(C2FNetError, match="its classes are named in"):
+        import_labels(theirs, labels / part)
+    import_labels(theirs, labels)
+    assert list(theirs.label("test.jpg").details.classes.values()) == ["ulcer"]
 
 
 def test_boxes_of_each_format_become_drafts_within_them(study, labels):

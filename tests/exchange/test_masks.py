@@ -70,3 +70,9 @@ def test_what_is_no_clear_mask_is_refused_by_name(tmp_path, objects):
     for name in ("photo.png", "ones.jpg", "ignore.png", "broken.png"):
         with pytest.raises(LabelError, match=name):
             read_mask(tmp_path / name)
+
+
+def test_a_wholly_transparent_mask_is_empty_unless_its_alpha_is_unused(tmp_path):
+    for grey, expected in (WHITE | 255, DISC & False), (WHITE, DISC):
+        Image.fromarray(np.dstack([grey] * 3 + [0 * WHITE])).save(tmp_path / "a.png")
+        np.testing.assert_array_equal(read_mask(tmp_path / "a.png"), expected)

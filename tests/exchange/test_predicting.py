@@ -1,5 +1,6 @@
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -12,10 +13,10 @@ from napari_c2fnet import C2FNetError, Project, read_image
 from napari_c2fnet.cli import main
 from napari_c2fnet.errors import CancelledError
 from napari_c2fnet.exchange.predicting import predict
-from napari_c2fnet.exchange.signing import Signature, digest, signature_of, signed_png
 from napari_c2fnet.inference import crews
 from napari_c2fnet.inference.streaming import stream
 from napari_c2fnet.pretrained import SHIPPED
+from napari_c2fnet.project.signing import Signature, digest, signature_of, signed
 
 
 @pytest.fixture
@@ -117,6 +118,18 @@ def test_an_edited_mask_and_another_images_mask_are_kept(images, tmp_path):
     assert contents(out) == before
 
 
+def test_a_namesake_of_the_same_size_and_time_does_not_get_the_mask(images, tmp_path):
+    predict(images / "a.jpg", tmp_path / "out")
+    with pytest.raises(C2FNetError, match="another image"):
+        predict(shutil.copy2(images / "a.jpg", tmp_path), tmp_path / "out")
+
+
+def test_predictions_among_the_images_are_not_added_as_images(images, tmp_path):
+    predict(images, images / "found")
+    with Project.open(tmp_path / "p", create=True) as project:
+        assert project.add(images).new == 2
+
+
 def test_a_project_stands_for_its_model(images, tmp_path):
     Project.open(tmp_path / "p", create=True).close()
     predict(images / "a.jpg", tmp_path / "out")
@@ -126,7 +139,7 @@ def test_a_project_stands_for_its_model(images, tmp_path):
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2)), st.integers(0))
 def test_a_signed_file_is_a_plain_png_and_any_change_shows(tmp_path, levels, place):
     path, signature = tmp_path / "a.png", Signature(digest(1), digest(2))
-    path.write_bytes(png := signed_png(levels, signature))
+    path.write_bytes(png := signed(cv2.imencode(".png", levels)[1].tobytes(), signature))
     Image.open(path).verify()
     assert np.array_equal(Image.open(path), levels)
     assert signature_of(path) == signature

@@ -65,7 +65,7 @@ def test_names_of_mask_folders():
 
 def test_masks_beside_images_are_left_out_and_said(project, folder):
     images = ["12.tiff", "b.jpg", "c_mask.png", "p13.tiff", "images/a.png", "lone/GT/a.png"]
-    masks = ["b_mask.png", "cp12.tiff", "p12.tiff"]
+    masks = ["b.jpg.png", "b_mask.png", "cp12.tiff", "Mask_B.png", "p12.tiff"]
     added = project.add(make(folder, *images, *masks, "masks/a.png"))
     assert names(project) == images
     assert added.masks == [folder / name for name in [*masks, "masks"]]
@@ -106,6 +106,16 @@ def test_files_of_one_name_keep_their_frames_apart(project, folder):
         *[(f"s.tif#{n}", "s.tif") for n in range(2)],
         *[(f"two/s.tif#{n}", "two/s.tif") for n in range(3)],
     ]
+
+
+def test_folders_that_are_added_together_are_groups(project, folder):
+    make(folder, "p1/1.png", "p2/2.png")
+    project.add([folder / "p1", folder / "p2"])
+    assert [(e.name, e.group) for e in project.entries()] == [
+        ("p1/1.png", "p1"),
+        ("p2/2.png", "p2"),
+    ]
+    assert project.file("p2/2.png") == folder / "p2/2.png"
 
 
 def test_a_cancelled_add_keeps_what_it_had_and_can_be_finished(project, folder):

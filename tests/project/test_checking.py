@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from studies import NAMES, blob, command, contents, picture, weights
 
 from napari_c2fnet import Project
@@ -182,6 +183,21 @@ def test_renamed_images_that_were_added_again_count_once(worked, tmp_path):
     assert not check_project(worked.path).problems
     assert [entry.name for entry in worked.entries()] == [*NAMES[:3], "new-d.png"]
     assert worked.file("a.png").name == "new-a.png"
+
+
+def test_an_image_whose_tags_changed_can_be_vouched_for(worked, tmp_path):
+    before, pixels = contents(worked.path)["revisions"], worked.image("a.png")
+    Image.fromarray(pixels).save(tmp_path / "images/a.png", dpi=(300, 300))
+    picture(tmp_path / "images/b.png", 1, (5, 5))
+    assert "--accept-changed" in check_project(worked.path).problems[0]
+    [resized] = check_project(worked.path, accept_changed=True).problems
+    assert "b.png" in resized
+    (worked.path / "index.sqlite").unlink()
+    moved = (tmp_path / "images").rename(tmp_path / "moved")
+    assert len(check_project(worked.path, [moved]).problems) == 1
+    with Project.open(worked.path) as project:
+        np.testing.assert_array_equal(project.image("a.png"), pixels)
+    assert contents(worked.path)["revisions"] == before
 
 
 def test_deleted_and_replaced_images_keep_their_masks(worked, tmp_path):

@@ -9,9 +9,6 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 KEYWORD = b"tEXtc2fnet\0"
 DIGITS = 16
 END = 12
@@ -31,9 +28,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:DIGITS]
 
 
-def signed_png(levels: np.ndarray, signature: Signature) -> bytes:
-    """`levels` is (rows, columns) uint8."""
-    png = cv2.imencode(".png", levels)[1].tobytes()
+def signed(png: bytes, signature: Signature) -> bytes:
     return png[:-END] + _chunk(png[:-END], signature) + png[-END:]
 
 
