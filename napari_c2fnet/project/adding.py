@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -67,7 +68,8 @@ def group_of(file: str) -> str:
 
 def leads(roots: Sequence[Path]) -> list[str]:
     """What tells apart folders that are added together: `add data/*` is as `add data`."""
-    shared = len(os.path.commonprefix([root.parts for root in roots]))
+    levels = zip(*(root.parts for root in roots), strict=False)
+    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, levels)))
     return ["".join(f"{part}/" for part in root.parts[max(shared, 1) :]) for root in roots]
 
 

@@ -109,7 +109,7 @@ class Footage:
     @contextmanager
     def _open(self) -> Iterator[av.VideoStream]:
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
-        with av.open(self.path, container_options=options, metadata_errors="ignore") as container:
+        with av.open(self.path, container_options=options) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream):
                 raise ImageError("holds no video")
