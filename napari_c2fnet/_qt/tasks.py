@@ -25,8 +25,9 @@ def explain(error: Exception) -> str:
 
 class Task(QObject):
     progressed = Signal(str, float, float)
-    ended = Signal(object, object)
-    """The result, and the error."""
+    ended = Signal(object, object, object)
+    """The task, its result and its error. The signal keeps the task alive until it is delivered:
+    a slot that was collected with its task would crash the program."""
 
     def __init__(self, work: Callable[[Progress], Any], lasting: bool) -> None:
         super().__init__()
@@ -37,9 +38,9 @@ class Task(QObject):
 
     def _run(self, work: Callable[[Progress], Any]) -> None:
         try:
-            self.ended.emit(work(self._report), None)
+            self.ended.emit(self, work(self._report), None)
         except Exception as error:
-            self.ended.emit(None, error)
+            self.ended.emit(self, None, error)
 
     def _report(self, task: str, done: float, total: float) -> None:
         if self.cancelled.is_set():
@@ -81,8 +82,8 @@ class Tasks(QObject):
             return self.running[title]
         task = self.running[title] = Task(work, lasting)
 
-        def end(result: Any, error: Exception | None) -> None:
-            if self.running.get(title) is not task:
+        def end(ended: Task, result: Any, error: Exception | None) -> None:
+            if self.running.get(title) is not ended:
                 return
             del self.running[title]
             regardless()

@@ -79,7 +79,7 @@ class Footage:
             except (OSError, ValueError, TypeError):
                 container = stream.container.format.name.split(",")[0]
                 # VP8 stores frames that are never shown.
-                if container in TIMED and stream.codec_context.name != "vp8":
+                if container in TIMED and stream.cctx.name != "vp8":
                     times = [frame.pts for frame in chain([first], islice(frames, REORDERING))]
                     self._survey(times, progress)
 
@@ -113,9 +113,9 @@ class Footage:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream):
                 raise ImageError("holds no video")
-            if stream.width:
-                upright_shape(stream.height, stream.width)
-            stream.thread_type = "AUTO"
+            if stream.cctx.width:
+                upright_shape(stream.cctx.height, stream.cctx.width)
+            stream.cctx.thread_type = "AUTO"
             yield stream
 
     def _survey(self, first_times: list[int | None], progress: Progress) -> None:

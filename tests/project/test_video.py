@@ -41,7 +41,7 @@ def record(path, pictures=PAN, times=None, turn=None):
     path.parent.mkdir(exist_ok=True)
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 25, options)
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.cctx.height, stream.cctx.width = pictures[0].shape[:2]
         if turn:
             stream.set_display_rotation(turn[0], hflip=turn[1])
         for time, picture in zip(times or range(len(pictures)), pictures, strict=True):
@@ -50,6 +50,14 @@ def record(path, pictures=PAN, times=None, turn=None):
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def test_a_title_that_is_not_utf8_does_not_matter(tmp_path):
+    path = tmp_path / "mpeg4.avi"
+    expected = in_order(record(path))
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"\xe9t\xe9!"))
+    assert b"\xe9t\xe9!" in path.read_bytes()
+    np.testing.assert_array_equal(read_image(path, 3), expected[3])
 
 
 def in_order(path):
