@@ -125,6 +125,7 @@ def simulate(
 ) -> None:
     """Run the loop with a simulated annotator, and plot clicks and Dice against labels."""
     from napari_c2fnet.session import simulation
+    from napari_c2fnet.session.outcomes import plot
 
     if (out / "runs.json").exists():
         raise C2FNetError(f"{out}: holds an earlier simulation; choose another --out")
@@ -134,7 +135,7 @@ def simulate(
         for run in simulation.simulate(folder, range(seeds), arms.split(","), settings, progress):
             runs.append(run)
             (out / "runs.json").write_text(json.dumps([asdict(run) for run in runs]))
-            simulation.plot(runs, out / "simulation.png")
+            plot(runs, out / "simulation.png")
             typer.echo(
                 f"{run.arm:<7}seed {run.seed}: {sum(run.clicks.values())} clicks for "
                 f"{len(run.clicks)} labels, Dice {run.dice[0][1]:.3f} → {run.dice[-1][1]:.3f}"
