@@ -76,7 +76,8 @@ def measure(home: Path, count: int) -> dict[str, float]:
         times["list the images"] = timed(project.entries, 1)
         times["list the labels"] = timed(project.labels, 1)
         times["list the disagreements"] = timed(lambda: disagreements(project), 1)
-        times["pick three from the queue"] = timed(lambda: Queue(project).picks(3))
+        for order in "shuffled", "doubtful":
+            times[f"pick three, {order}"] = timed(lambda o=order: Queue(project, o).picks(3))
         session, turns = Session(project), []
         session.resume()
         for _ in range(min(count // 2 - 1, 20)):

@@ -61,6 +61,12 @@ def samples(tmp_path):
 
 
 @pytest.fixture
+def file_order(monkeypatch):
+    """For tests that name the image which comes next."""
+    monkeypatch.setattr("napari_c2fnet.learning.queue.DEFAULT_ORDER", "files")
+
+
+@pytest.fixture
 def window(qapp):
     from window import Window
 

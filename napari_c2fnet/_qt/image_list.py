@@ -23,7 +23,7 @@ FILTERS = {
     "Skipped": lambda entry: entry.state is State.SKIPPED,
 }
 MISTAKES = "Possible mistakes"
-ORDERS = {"Smart order": "queue", "File order": "files"}
+ORDERS = {"Shuffled": "shuffled", "Doubtful first": "doubtful", "File order": "files"}
 DOTS = {"accepted": "#2fa56f", "empty": "#4d9de0", "draft": "#e09f3e", "skipped": "#a070d0"}
 
 
@@ -71,7 +71,8 @@ class ImageList(QWidget):
         self.bar.setToolTip("The share of images that are accepted or empty.")
         self.order = choice(
             ORDERS,
-            "Smart order goes next to what the model will learn most from.",
+            "Which image comes next. Shuffled takes the fewest clicks in all. Doubtful first "
+            "shows where the model is weak. File order goes through a clip frame by frame.",
             self._set_order,
         )
         self.filter = choice(

@@ -23,6 +23,10 @@ Seconds = Annotated[
 def next_(
     path: ProjectPath,
     count: Annotated[int, typer.Option("-n", min=1, help="How many.")] = 10,
+    order: Annotated[
+        str | None,
+        typer.Option(help="shuffled, doubtful or files. By default the panel's choice."),
+    ] = None,
     mistakes: Annotated[
         bool, typer.Option("--mistakes", help="List labels that the model disputes instead.")
     ] = False,
@@ -34,12 +38,12 @@ def next_(
     from napari_c2fnet.learning.scoring import score_project
 
     with Project.open(path) as project, progress_bar() as progress:
-        queue = Queue(project)
+        queue = Queue(project, order)
         if mistakes:
             score_project(path, to_do=0, device=device, progress=progress)
             picks = [Pick(name, "the model disagrees") for name in queue.suspects()[:count]]
         else:
-            if queue.order == "queue":
+            if queue.order == "doubtful":
                 sample = max(SAMPLE, 10 * count)
                 score_project(path, labels=SAMPLE, to_do=sample, device=device, progress=progress)
             picks = queue.picks(count)

@@ -9,10 +9,15 @@ import numpy as np
 from napari_c2fnet.errors import ProjectError
 from napari_c2fnet.learning import scores as ranked
 from napari_c2fnet.learning.scores import Score, Scores
+from napari_c2fnet.project.index import slots
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import LABELLED, TO_DO, State
 
-ORDERS = ("queue", "files")
+ORDERS = ("shuffled", "doubtful", "files")
+DEFAULT_ORDER = "shuffled"
+"""It takes the fewest clicks to label a whole folder: see docs/benchmarks.md."""
+SHUFFLE = "position * ((position * 1343714438 + 62089911) % 2147483647) % 2147483647"
+"""A quadratic hash, so that the order looks random and stays as it is when images are added."""
 TYPICAL = 3
 """A pick that halves so many images' distance from a label is called typical of them."""
 NEAR_DUPLICATE = 0.97
@@ -28,30 +33,30 @@ class Pick:
 
 
 class Queue:
-    """Ranks whatever has been scored so far, and goes on in file order after that."""
+    """Picks in `order`, one of `ORDERS`; by default in the one that the project is set to."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, order: str | None = None) -> None:
         self.project, self.scores = project, Scores(project)
+        self._order = order and _known(order)
 
     @property
     def order(self) -> str:
-        return self.project.index.setting("order", ORDERS[0])
+        return self._order or self.project.index.setting("order", DEFAULT_ORDER)
 
     def set_order(self, order: str) -> None:
-        if order not in ORDERS:
-            raise ProjectError(f"unknown order {order!r}: use {' or '.join(ORDERS)}")
-        self.project.index.set("order", order)
+        """For the project, from now on."""
+        self.project.index.set("order", _known(order))
+        self._order = None
 
     def picks(
         self, count: int, after: str | None = None, without: Collection[str] = ()
     ) -> list[Pick]:
         """The next images to do once `after`, which counts as labelled, is done."""
-        many = count + len(without) + 1
-        listed = self.project.following(after, many) + self.project.following(None, many)
         picks = {p.name: p for p in islice(self._ranked(after, without), count)}
-        for name in listed:
-            if name != after and name not in without:
-                picks.setdefault(name, Pick(name, "next in file order"))
+        if len(picks) < count:
+            for pick in self._unranked(count + len(without) + 1, after):
+                if pick.name != after and pick.name not in without:
+                    picks.setdefault(pick.name, pick)
         return list(picks.values())[:count]
 
     def surest(self, count: int) -> list[str]:
@@ -67,14 +72,33 @@ class Queue:
             if (label := self.project.label(score.name)) and label.key == score.label
         ]
 
+    def _unranked(self, count: int, after: str | None) -> list[Pick]:
+        if self.order == "files":
+            names = self.project.following(after, count) + self.project.following(None, count)
+            return [Pick(name, "next in file order") for name in names]
+        # The inner query reads nothing but the index of states.
+        rows = self.project.index.query(
+            f"SELECT name FROM images WHERE position IN (SELECT position FROM images WHERE state "
+            f"IN ({slots(TO_DO)}) ORDER BY {SHUFFLE} LIMIT ?) ORDER BY {SHUFFLE}",
+            *TO_DO,
+            count,
+        )
+        return [Pick(name, "drawn at random") for (name,) in rows]
+
     def _ranked(self, after: str | None, without: Collection[str]) -> Iterator[Pick]:
-        if self.order != "queue":
+        if self.order != "doubtful":
             return
         found = self.scores.of(TO_DO) + self.scores.of(TO_DO, ranked.LEAST_SURE, ranked.POOL // 4)
         pool = {s.name: s for s in found if s.name != after and s.name not in without}
         if pool:
             known = self.scores.of(LABELLED) + self.scores.named([after] if after else [])
             yield from rank(list(pool.values()), known)
+
+
+def _known(order: str) -> str:
+    if order not in ORDERS:
+        raise ProjectError(f"unknown order {order!r}: use {', '.join(ORDERS)}")
+    return order
 
 
 def rank(pool: list[Score], known: list[Score]) -> Iterator[Pick]:

@@ -78,7 +78,7 @@ class Scores:
             with self._opened() as db:
                 db.execute("ATTACH ? AS project", [str(self.project.index.path)])
                 return db.execute(sql, values).fetchall()
-        except ProjectError:  # Work goes on without scores, in file order.
+        except ProjectError:  # Work goes on without scores.
             return []
 
     @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-ARMS = {"off": "no fine-tuning", "random": "random order", "queue": "the queue"}
+ARMS = {"off": "no fine-tuning", "random": "random order", "queue": "doubtful first"}
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ class _Loop:
         session, project, run = self.session, self.project, self.run
         for name in {entry.name for entry in project.entries()} - set(self.first):
             project.skip(name)
+        session.queue.set_order("doubtful")
         session.follow(None if run.arm == "queue" else self.first)
         self._load()
         session.resume()

@@ -5,6 +5,7 @@ import pytest
 
 from napari_c2fnet import Project, Queue
 from napari_c2fnet.cli import main
+from napari_c2fnet.errors import ProjectError
 from napari_c2fnet.learning.queue import rank
 from napari_c2fnet.learning.scores import Score
 from napari_c2fnet.learning.scoring import score_project
@@ -54,28 +55,44 @@ def test_the_command_lists_each_unlabelled_image_once_with_a_reason(project, cap
     project.accept("01-polyp.jpg", np.zeros(project.entry("01-polyp.jpg").shape, bool))
     project.skip("02-polyp.jpg")
     with pytest.raises(SystemExit, match="0"):
-        main(["next", str(project.path), "-n", "20"])
+        main(["next", str(project.path), "-n", "20", "--order", "doubtful"])
     names, reasons = zip(
         *(line.split("\t") for line in capsys.readouterr().out.splitlines()), strict=True
     )
     assert sorted(names) == [entry.name for entry in project.entries()[2:]]
-    assert "next in file order" not in reasons
+    assert "drawn at random" not in reasons
     assert Queue(project).suspects() == ["01-polyp.jpg"]
     assert score_project(project.path).count == 0
 
 
-@pytest.mark.parametrize("fault", ["deleted", "damaged", "file order"])
-def test_without_scores_the_order_is_that_of_the_files(project, fault):
-    queue = Queue(project)
+@pytest.mark.parametrize("fault", ["deleted", "damaged"])
+def test_without_scores_the_order_is_shuffled(project, fault):
+    queue = Queue(project, "doubtful")
     queue.scores.put([scored("12-polyp.jpg", 0, 0.1)])
     assert queue.picks(1)[0].name == "12-polyp.jpg"
     if fault == "deleted":
         shutil.rmtree(project.path / "cache")
-    elif fault == "damaged":
-        queue.scores.path.write_bytes(b"x" * 5000)
     else:
-        queue.set_order("files")
-    assert [p.name for p in queue.picks(2, after="11-flatfish.jpg")] == [
-        "12-polyp.jpg",
-        "01-polyp.jpg",
-    ]
+        queue.scores.path.write_bytes(b"x" * 5000)
+    assert queue.picks(5) == Queue(project, "shuffled").picks(5)
+
+
+def test_file_order_goes_on_from_the_image_and_wraps_round(project):
+    Queue(project).set_order("files")
+    picks = Queue(project).picks(2, after="11-flatfish.jpg")
+    assert [pick.name for pick in picks] == ["12-polyp.jpg", "01-polyp.jpg"]
+
+
+def test_the_default_order_is_a_shuffle_that_labelling_does_not_disturb(project):
+    listed = [entry.name for entry in project.entries()]
+    names = [pick.name for pick in Queue(project).picks(20)]
+    assert sorted(names) == listed
+    assert abs(np.corrcoef(range(12), [listed.index(name) for name in names])[0, 1]) < 0.5
+    project.skip(names[0])
+    picks = Queue(project).picks(3, after=names[1], without=[names[3]])
+    assert [pick.name for pick in picks] == [names[2], names[4], names[5]]
+
+
+def test_an_unknown_order_is_refused(project):
+    with pytest.raises(ProjectError, match="unknown order 'random': use shuffled"):
+        Queue(project, "random")

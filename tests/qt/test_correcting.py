@@ -12,7 +12,7 @@ from napari_c2fnet.exchange.masks import read_mask
 
 
 @pytest.fixture
-def opened(window, samples):
+def opened(window, samples, file_order):
     window.open(samples)
     return window
 

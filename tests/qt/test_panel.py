@@ -20,6 +20,8 @@ from napari_c2fnet.learning import jobs
 from napari_c2fnet.learning.scoring import score_project
 from napari_c2fnet.pretrained import SHIPPED
 
+pytestmark = pytest.mark.usefixtures("file_order")
+
 
 def finished(window, title):
     window.wait(lambda: title not in window.workspace.tasks.running)

@@ -20,6 +20,7 @@ from napari_c2fnet.session.history import Runs
 from napari_c2fnet.session.picture import outline
 from napari_c2fnet.session.session import Model, Session
 
+pytestmark = pytest.mark.usefixtures("file_order")
 SHAPE = (48, 64)
 pixels = st.tuples(st.integers(0, SHAPE[0] - 1), st.integers(0, SHAPE[1] - 1))
 id_maps = arrays(
