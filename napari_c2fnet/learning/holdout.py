@@ -69,9 +69,13 @@ def split(
 
 
 def trusted(labels: Sequence[Candidate]) -> bool:
-    """Whether the labels bear the model out where it is sure. For a new target they do not."""
+    """Whether the labels bear the model out where it is sure. For a new target they do not.
+
+    Slips must be in the minority, and are kept out of the median, which they would drag down.
+    """
     agreements = [label.agreement for label in labels if label.sure]
-    return bool(agreements and np.median(agreements) >= BORNE_OUT)
+    rest = [agreement for agreement in agreements if agreement >= DISPUTED]
+    return bool(2 * len(rest) > len(agreements) and np.median(rest) >= BORNE_OUT)
 
 
 def believable(labels: Sequence[Candidate]) -> list[int]:

@@ -86,6 +86,9 @@ def test_a_slip_is_left_out_but_a_missed_object_or_a_new_target_is_not():
     right, slip, missed = (0.95, True), (0.0, True), (0.0, False)
     assert believable(labels(right, right, right, slip, missed)) == [0, 1, 2, 4]
     assert believable(labels(right, slip, slip, slip, missed)) == [0, 1, 2, 3, 4]
+    fair, another_outline = (0.8, True), (0.7, True)
+    assert believable(labels(right, right, right, fair, slip, slip, slip)) == [0, 1, 2, 3]
+    assert believable(labels(right, another_outline, another_outline, slip)) == [0, 1, 2, 3]
 
 
 def test_a_false_alarm_that_keeps_coming_is_believed_and_scattered_empty_labels_are_not():
