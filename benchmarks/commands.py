@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from scale import print_table
@@ -15,6 +16,7 @@ COMMANDS = {
     "--help": "--help",
     "add": "add study {images}",
     "next": "next study",
+    "next --order doubtful": "next study --order doubtful",
     "import": "import study {masks}",
     "status": "status study",
     "classes": "classes study",
@@ -59,9 +61,12 @@ if __name__ == "__main__":
     arguments.add_argument("--napari", action="store_true", help="time napari's start instead")
     options = arguments.parse_args()
     if options.napari:
-        for without in (False, True) * 3:
+        starts = {False: [], True: []}
+        for without in (False, True, True, False) * 5:
             seconds = subprocess.check_output([sys.executable, "-c", START.format(without=without)])
-            print("without" if without else "with", f"the plugin: {float(seconds):.2f} s")
+            starts[without].append(float(seconds))
+        for without, times in starts.items():
+            print("without" if without else "with", f"the plugin: {median(times):.2f} s")
     else:
         folders = bundled("sample_data"), options.data / "polyp/train"
         print_table("seconds", {folder.name: measure(folder) for folder in folders})
