@@ -55,6 +55,8 @@ NEW_TARGET: dict[str, Any] = {
     "augmentation": Augmentation(0, 0, 0, warp=0.2, quarter_turns=1, colour=0),
 }
 """For a model that fails on most labels. It has nothing to keep, and colour may be the clue."""
+NEW_TARGET_GRID = 24
+"""A proposer that is trained afresh must see images as large as those that it will be run on."""
 STEP = 0.85
 """A model that was good already moves only this far towards what training made of it. That
 keeps the gain, and does less harm on other videos (Wortsman et al., 2022, "WiSE-FT")."""
@@ -128,7 +130,8 @@ def _trained(
     start = {key: x.clone() for key, x in network.learned().items()}
     newcomer = not evidence.trusted and np.median([x.facts.agreement for x in labels]) < 0.5
     if newcomer:
-        recipe = replace(recipe, **NEW_TARGET)
+        shapes = tuple((max(grid, NEW_TARGET_GRID), marks) for grid, marks in recipe.shapes)
+        recipe = replace(recipe, **NEW_TARGET, shapes=shapes)
     elif network.header.architecture.whole:
         recipe = replace(recipe, **WITHOUT_ADAPTERS)
     network.proposer.requires_grad_(recipe.proposer_rate > 0)
