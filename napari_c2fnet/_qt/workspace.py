@@ -81,15 +81,16 @@ class Workspace(QObject):
         """Mends the project, looking for moved images in `folders` too, and opens it afresh."""
         if (path := self._path) is None:
             self.complain("Open a project first.")
-        elif self._leave():
+            return
+        if self._leave():  # Edits that cannot be saved stay on screen: the repair may let them be.
             self._path = path
             self.opened.emit()
-            self.tasks.start(
-                "Checking",
-                lambda progress: check_project(path, folders, progress=progress),
-                lambda checked: self.report(checked.summary, checked.problems),
-                regardless=lambda: self.open(path),
-            )
+        self.tasks.start(
+            "Checking",
+            lambda progress: check_project(path, folders, progress=progress),
+            lambda checked: self.report(checked.summary, checked.problems),
+            regardless=lambda: self.open(path),
+        )
 
     def open_layer(self, layer: Image) -> None:
         """Proposes on a 2-D layer of the user's. Nothing is stored: the mask is a Labels layer."""

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -56,19 +56,7 @@ class Index:
         self._lock = threading.RLock()
         self._turn_began = self._released = 0.0
         with self._explained():
-            self._db = sqlite3.connect(
-                path, PATIENCE, isolation_level=None, check_same_thread=False
-            )
-        try:
-            [(version,)] = self.query("PRAGMA user_version")
-            require_known(path.parent, version)
-            self.query("PRAGMA synchronous = EXTRA")  # A commit then outlasts a power cut too.
-            if version == 0:
-                with self._explained():
-                    self._db.executescript(SCHEMA)
-        except ProjectError:
-            self.close()
-            raise
+            self._connect(create=True)
 
     def close(self) -> None:
         with self._lock:
@@ -76,6 +64,7 @@ class Index:
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock, self._explained():
+            self._follow()
             return self._db.execute(sql, values).fetchall()
 
     @contextmanager
@@ -85,6 +74,7 @@ class Index:
             if self._db.in_transaction:
                 yield
                 return
+            self._follow()
             if not (in_a_run := time.monotonic() - self._released < PAUSE):
                 self._turn_began = time.monotonic()
             with self._db:
@@ -171,6 +161,31 @@ class Index:
         with self.transaction():
             self.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, json.dumps(value))
             self._note([("setting", key, value)] * (key not in FLEETING))
+
+    def _connect(self, *, create: bool) -> None:
+        db = sqlite3.connect(self.path, PATIENCE, isolation_level=None, check_same_thread=False)
+        with ExitStack() as on_failure:
+            on_failure.callback(db.close)
+            [(version,)] = db.execute("PRAGMA user_version")
+            require_known(self.path.parent, version)
+            db.execute("PRAGMA synchronous = EXTRA")  # A commit then outlasts a power cut too.
+            if create and version == 0:
+                db.executescript(SCHEMA)
+            self._db, self._inode = db, self.path.stat().st_ino
+            on_failure.pop_all()
+
+    def _follow(self) -> None:
+        """Goes over to the index that `check` has put in the place of the open one."""
+        if self._db.in_transaction:
+            return
+        try:
+            found = self.path.stat()
+        except OSError as error:
+            raise DamageError(f"{self.path}: {error.strerror}; run `c2fnet check`") from error
+        if found.st_ino != self._inode:
+            replaced = self._db
+            self._connect(create=False)
+            replaced.close()
 
     def _begin(self) -> None:
         """Asks often enough to meet a pause. SQLite's own waiting slows to ten tries a second."""

@@ -71,7 +71,9 @@ class Originals:
             raise ImageError(
                 f"{path}: {error.strerror}; if it was moved, run `c2fnet check --images FOLDER`"
             ) from error
-        raise ImageError(f"{path}: has changed since it was added; run `c2fnet check`")
+        raise ImageError(
+            f"{path}: has changed since it was added; put the original back, or run `c2fnet check`"
+        )
 
     def hold_to_served(self, entry: Entry, shape: tuple[int, ...]) -> None:
         """Before a mask is saved: another process may have renewed its entry meanwhile."""

@@ -64,21 +64,30 @@ def relink_images(
     earlier = [Path(index.setting(f"folder {f}", project.locate(f))) for f in own]
     roots = [*folders, *map(project.locate, own), *earlier]
     copies = _search(list(dict.fromkeys(roots)), lost, progress)
-    problems = []
+    holdings = Counter(path.parent for places in copies.values() for path in places)
+    problems, named = [], defaultdict[str, list[Path]](list)
     with index.transaction():
         for file in lost:
             known = fingerprints(index, file.entry)
             if places := next(filter(None, map(copies.get, known)), None):
-                root, path = _likeliest(file, places, present)
+                root, path = _likeliest(file, places, present, holdings)
+                named["relinked"].append(path.parent)
                 counts.update(_relink(project, file, root, path, present.get(path)))
                 present[path] = file
             elif outcome := _without_original(project, file, forget, accept):
                 counts[outcome] += 1
+                named[outcome].append(file.path)
             else:
                 problems.append(_problem(file))
     if len(problems) > LISTED:
         problems[LISTED:] = [f"{len(problems) - LISTED:,} more files are missing or have changed"]
-    return [f"{OUTCOMES[outcome]}: {count:,}." for outcome, count in counts.items()], problems
+    return [_outcome(kind, count, named[kind]) for kind, count in counts.items()], problems
+
+
+def _outcome(kind: str, count: int, paths: list[Path]) -> str:
+    paths = list(dict.fromkeys(paths))
+    some = ", ".join(map(str, paths[:3])) + " and more" * (len(paths) > 3)
+    return f"{OUTCOMES[kind]}: {count:,}" + (f" ({some})." if paths else ".")
 
 
 def _files(project: Project) -> list[_File]:
@@ -125,12 +134,21 @@ def _candidates(roots: Sequence[Path], lost: Sequence[_File]) -> Iterator[tuple[
 
 
 def _likeliest(
-    file: _File, places: dict[Path, Path], present: dict[Path, _File]
+    file: _File, places: dict[Path, Path], present: dict[Path, _File], holdings: Counter[Path]
 ) -> tuple[Path, Path]:
-    """Of files with the same content: one by the old name, or else one that has no entry."""
+    """Of files with the same content: one by the old name, or else one that has no entry.
+
+    Of several such, the original has kept its time, or lies among more of the others than a
+    copy in an export does.
+    """
+
+    def oddity(path: Path) -> tuple[bool, bool, bool, int]:
+        renamed, copied = path.name != file.path.name, stamp(path) != file.entry.stamp
+        return path in present, copied, renamed, -holdings[path.parent]
+
     named = (root / file.entry.file for root in dict.fromkeys(places.values()))
     path = next((path for path in named if path in places), None)
-    path = path or min(places, key=lambda path: (path in present, path.name != file.path.name))
+    path = path or min(places, key=oddity)
     return places[path], path
 
 

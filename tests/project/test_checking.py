@@ -2,13 +2,14 @@
 
 import random
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 from PIL import Image
 from studies import NAMES, blob, command, contents, picture, weights
 
-from napari_c2fnet import Project
+from napari_c2fnet import Project, export_labels
 from napari_c2fnet.errors import DamageError, ImageError
 from napari_c2fnet.pretrained import SHIPPED
 from napari_c2fnet.project.checking import check_project
@@ -174,6 +175,27 @@ def test_moved_and_renamed_images_are_found_by_content(worked, tmp_path, capsys)
     assert len(check_project(worked.path).mended) == 1
     with Project.open(worked.path) as project:
         np.testing.assert_array_equal([project.image(name) for name in NAMES], expected)
+
+
+@pytest.mark.parametrize("move", [shutil.move, partial(shutil.copytree, copy_function=shutil.copy)])
+def test_moved_images_are_told_from_their_copies_in_an_export(worked, tmp_path, move):
+    export_labels(worked, tmp_path / "an-export")
+    move(tmp_path / "images", tmp_path / "z")
+    shutil.rmtree(tmp_path / "images", ignore_errors=True)
+    [found] = check_project(worked.path, [tmp_path]).mended
+    assert {worked.file(name).parent.name for name in NAMES} == {"z"}
+    assert str(tmp_path / "z") in found
+
+
+@harms
+def test_an_open_project_goes_on_with_the_index_that_was_rebuilt(worked, harm):
+    harm(worked.path / "index.sqlite")
+    with pytest.raises(DamageError, match="run `c2fnet check`"):
+        worked.accept("d.png", blob(4))
+    check_project(worked.path)
+    worked.accept("d.png", blob(4))
+    with Project.open(worked.path) as project:
+        assert [label.name for label in project.labels()] == ["a.png", "d.png"]
 
 
 def test_renamed_images_that_were_added_again_count_once(worked, tmp_path):

@@ -123,6 +123,19 @@ def test_the_panel_repairs_a_project_that_will_not_open_and_finds_moved_images(w
     np.testing.assert_array_equal(window.workspace.project.mask(name), mask)
 
 
+def test_edits_made_after_the_index_was_deleted_are_saved_by_the_repair(window, samples):
+    window.open(samples)
+    name, path = window.name, window.workspace.project.path
+    (path / "index.sqlite").unlink()
+    window.click(20, 20)
+    mask = window.mask
+    window.press("A")
+    assert "More ▸ Check and repair" in window.message
+    window.workspace.check()
+    window.wait(lambda: "All is well now" in window.message)
+    np.testing.assert_array_equal(window.workspace.project.mask(name), mask)
+
+
 def test_a_folder_without_images_gets_no_project(window, tmp_path):
     (tmp_path / "letters").mkdir()
     window.workspace.open(tmp_path / "letters")
