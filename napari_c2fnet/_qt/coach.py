@@ -50,9 +50,13 @@ class Coach(QWidget):
         self._ranking = QTimer(self, singleShot=True, interval=RANKING_DELAY_MS)
         self._ranking.timeout.connect(self._rank)
         self._accepted = 0
+        self._about: int | None = None
+        """The model in use that the outcome announces."""
         workspace.opened.connect(self._opened)
         workspace.loaded.connect(self._ranking.start)
+        workspace.rejected.connect(self._ranking.start)
         workspace.listed.connect(self._ranking.start)
+        workspace.loaded.connect(self._loaded)
         workspace.accepted.connect(self._count)
         workspace.tasks.changed.connect(self._enable)
         self._opened()
@@ -76,6 +80,10 @@ class Coach(QWidget):
         self.outcome.hide()
         self._accepted = jobs.CORRECTIONS  # Corrections from an earlier sitting count too.
 
+    def _loaded(self) -> None:
+        if self.workspace.model and self.workspace.model.version != self._about:
+            self.outcome.hide()
+
     def _enable(self) -> None:
         self.tune.setEnabled(TUNING not in self.workspace.tasks.running)
 
@@ -98,12 +106,13 @@ class Coach(QWidget):
             self.finetune()
 
     def _tuned(self, version: Version) -> None:
+        self._about = version.number if version.passed else None
         self.outcome.setText(version.summary)
         self.outcome.show()
         if version.passed:
             self.workspace.load_model()
         else:
-            self._ranking.start()
+            self.workspace.rejected.emit()
 
     def _rank(self) -> None:
         project, tasks = self.workspace.project, self.workspace.tasks

@@ -36,7 +36,9 @@ class Review(QDialog):
             tile.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             tile.toggled.connect(self._count)
             grid.addWidget(tile, *divmod(place, COLUMNS))
-        self.take = button("", "Accept the framed masks, and show the next page.", self._accept)
+        self.take = button(
+            "", "Accept the masks with a green border, and show the next page.", self._accept
+        )
         layout = QVBoxLayout(self)
         layout.addLayout(grid)
         layout.addWidget(row(self.hint, self.take, stretch=(1, 0)))
@@ -79,14 +81,14 @@ class Review(QDialog):
         for place, tile in enumerate(self.tiles):
             card = cards[place] if place < len(cards) else None
             tile.setIcon(QIcon(pixmap(card.thumbnail)) if card else QIcon())
-            tile.setToolTip(as_html(f"{card.name}\nDice about {card.quality:.2f}") if card else "")
-            tile.setText(", ".join(card.classes.values()) if card else "")
-            tile.setChecked(card is not None)
+            tile.setToolTip(as_html(card.name) if card else "")
+            tile.setText(card.caption if card else "")
+            tile.setChecked(bool(card and card.sure))
             tile.setEnabled(card is not None)
         self.take.setEnabled(bool(cards))
         self._count()
         self.hint.setText(
-            "Click a wrong one to take its frame away: it stays in the queue."
+            "Those with a green border will be accepted. Click one to change that."
             if cards
             else "No more unseen images have been ranked."
         )

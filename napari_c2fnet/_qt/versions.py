@@ -49,6 +49,7 @@ class Versions(QDialog):
         ))  # fmt: skip
         workspace.opened.connect(self.close)
         workspace.loaded.connect(self._read)
+        workspace.rejected.connect(self._read)
         self._read()
 
     def _read(self) -> None:

@@ -33,6 +33,8 @@ class Workspace(QObject):
     listed = Signal()
     """Many images have come, or changed their states."""
     loaded = Signal()
+    rejected = Signal()
+    """A new model did not pass, and the old one stays."""
     said = Signal(str, bool)
     """A message, and whether it is about a failure."""
 

@@ -10,6 +10,7 @@ from napari_c2fnet.errors import C2FNetError
 app = typer.Typer(
     help="Draw masks of polyps and camouflaged objects with a model that learns from you.",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

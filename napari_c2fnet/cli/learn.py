@@ -107,6 +107,8 @@ def models(
         for version in project.models.versions():
             star = "*" if version.number == project.models.current() else " "
             typer.echo(f"{star}{version.number:>3}  {version.summary}")
+    if save:
+        typer.echo(f"Saved the model in use as {save}.")
 
 
 @app.command()

@@ -18,10 +18,10 @@ app = typer.Typer()
 def annotate(
     path: Annotated[
         Path | None,
-        typer.Argument(metavar="[FOLDER|PROJECT]", callback=existing, show_default=False),
+        typer.Argument(metavar="[FOLDER|VIDEO|PROJECT]", callback=existing, show_default=False),
     ] = None,
 ) -> None:
-    """Open napari on a folder of images or a project; with neither, on the samples."""
+    """Open napari on a folder of images, a video or a project; with none, on the samples."""
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         raise C2FNetError("there is no display to open a window on")

@@ -80,9 +80,10 @@ def judge(
     if not better:
         summary = f"Kept the old model: the new one was no better ({figures})."
     elif not clicks_hold:
-        summary = f"Kept the old model: the new one followed clicks less well ({figures})."
+        summary = f"Kept the old model: the new one gained ({figures}), but follows clicks worse."
     elif not steady:
-        summary = f"Kept the old model: the new one spoiled its surest proposals ({figures})."
+        changed = f"{sum(x < GOOD_ENOUGH for x in kept)} of {len(kept)} sure proposals"
+        summary = f"Kept the old model: the new one gained ({figures}), but changed {changed}."
     else:
         summary = f"The new model is in use: {figures}. {_sureness(gains[:, 0], basis)}"
     return Verdict(bool(better and clicks_hold and steady), was, now, summary)

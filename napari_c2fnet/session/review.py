@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from napari_c2fnet.errors import ImageError
+from napari_c2fnet.learning.gate import is_sure
 from napari_c2fnet.learning.kinds import Kinds
 from napari_c2fnet.learning.queue import Queue
 from napari_c2fnet.progress import Progress, quietly
@@ -24,11 +25,18 @@ class Card:
     name: str
     version: int
     quality: float
+    sure: bool
+    """False also where nothing was found: a thumbnail hides a missed object too well."""
     mask: Runs
     classes: dict[int, str]
     """Suggested, or else the project's first; empty if the project has only one."""
     thumbnail: np.ndarray
     """RGB, with the outline on it."""
+
+    @property
+    def caption(self) -> str:
+        found = f"Dice about {self.quality:.2f}" if self.mask.array().any() else "Nothing found"
+        return ", ".join([found, *self.classes.values()])
 
 
 def review_page(
@@ -53,7 +61,8 @@ def review_page(
         picture = thumbnail(image, mask.array())
         classes = dict.fromkeys(sight.proposal.ids if choices[1:] else (), choices[0])
         classes |= kinds.suggest(sight.view.whole, mask.array())
-        cards.append(Card(name, model.version, sight.view.quality, mask, classes, picture))
+        quality, sure = sight.view.quality, is_sure(sight.view)
+        cards.append(Card(name, model.version, quality, sure, mask, classes, picture))
     return cards
 
 

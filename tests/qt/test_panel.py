@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit
@@ -244,13 +245,24 @@ def test_the_review_grid_accepts_the_framed_proposals_only(window, samples):
     review = Review(window.workspace, window.panel)
     review.show()
     window.wait(lambda: review.cards)
-    rejected, *cards = review.cards
+    rejected, *cards = (card for card in review.cards if card.sure)
     QTest.mouseClick(review.tiles[0], LEFT)
     QTest.mouseClick(review.take, LEFT)
     window.settle()
     assert {label.name for label in project.labels()} == {card.name for card in cards}
     assert project.mask(rejected.name) is None
     np.testing.assert_array_equal(project.mask(cards[0].name), cards[0].mask.array())
+
+
+def test_the_review_grid_does_not_offer_a_blank_for_acceptance(window, samples):
+    Image.new("RGB", (320, 240)).save(samples / "13-black.png")
+    window.open(samples)
+    score_project(window.workspace.project.path)
+    review = Review(window.workspace, window.panel)
+    window.wait(lambda: review.cards)
+    tile = review.tiles[[card.name for card in review.cards].index("13-black.png")]
+    assert (tile.text(), tile.isChecked()) == ("Nothing found", False)
+    review.close()
 
 
 def test_one_click_goes_back_to_the_earlier_model(window, samples):
