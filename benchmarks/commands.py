@@ -37,6 +37,7 @@ import napari, npe2
 if {without}:
     npe2.PluginManager.instance().disable("napari-c2fnet")
 napari.Viewer()
+assert ("napari-c2fnet.panel" in npe2.PluginManager.instance().commands) != {without}
 assert not any(name.startswith("napari_c2fnet.") for name in sys.modules)
 print(time.perf_counter() - began)
 """
