@@ -37,7 +37,8 @@ import napari, npe2
 if {without}:
     npe2.PluginManager.instance().disable("napari-c2fnet")
 napari.Viewer()
-assert ("napari-c2fnet.panel" in npe2.PluginManager.instance().commands) != {without}
+active = [m.name for m in npe2.PluginManager.instance().iter_manifests(disabled=False)]
+assert ("napari-c2fnet" in active) != {without}, active
 assert not any(name.startswith("napari_c2fnet.") for name in sys.modules)
 print(time.perf_counter() - began)
 """
