@@ -96,5 +96,4 @@ def _about(answer: Answer, entry: Entry | None) -> str:
         return "Edited"
     if not step.objects.equals(sight.proposal.objects):
         return f"Mask {answer.reason}"
-    quality = f"Dice about {sight.view.quality:.2f}" if step.ids else "Nothing found"
-    return " · ".join(filter(None, [quality, answer.reason]))
+    return " · ".join(filter(None, [sight.estimate, answer.reason]))

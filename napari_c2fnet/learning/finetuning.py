@@ -16,6 +16,7 @@ import torch
 
 from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.inference.devices import choose_device
+from napari_c2fnet.inference.segmenter import GRIDS
 from napari_c2fnet.learning.examples import UNCHANGED, Augmentation, Example
 from napari_c2fnet.learning.gate import GOOD_ENOUGH
 from napari_c2fnet.learning.holdout import split
@@ -55,7 +56,7 @@ NEW_TARGET: dict[str, Any] = {
     "augmentation": Augmentation(0, 0, 0, warp=0.2, quarter_turns=1, colour=0),
 }
 """For a model that fails on most labels. It has nothing to keep, and colour may be the clue."""
-NEW_TARGET_GRID = 24
+NEW_TARGET_GRID = GRIDS["fast"]
 """A proposer that is trained afresh must see images as large as those that it will be run on."""
 STEP = 0.85
 """A model that was good already moves only this far towards what training made of it. That

@@ -24,7 +24,7 @@ THUMBNAIL = (160, 230)
 class Card:
     name: str
     version: int
-    quality: float
+    estimate: str
     sure: bool
     """False also where nothing was found: a thumbnail hides a missed object too well."""
     mask: Runs
@@ -35,8 +35,7 @@ class Card:
 
     @property
     def caption(self) -> str:
-        found = f"Dice about {self.quality:.2f}" if self.mask.array().any() else "Nothing found"
-        return ", ".join([found, *self.classes.values()])
+        return ", ".join([self.estimate, *self.classes.values()])
 
 
 def review_page(
@@ -61,8 +60,8 @@ def review_page(
         picture = thumbnail(image, mask.array())
         classes = dict.fromkeys(sight.proposal.ids if choices[1:] else (), choices[0])
         classes |= kinds.suggest(sight.view.whole, mask.array())
-        quality, sure = sight.view.quality, is_sure(sight.view)
-        cards.append(Card(name, model.version, quality, sure, mask, classes, picture))
+        sure = is_sure(sight.view)
+        cards.append(Card(name, model.version, sight.estimate, sure, mask, classes, picture))
     return cards
 
 

@@ -25,6 +25,11 @@ class Sight:
     proposal: Step
     version: int = 0
 
+    @property
+    def estimate(self) -> str:
+        """How good the proposal is likely to be, in words for the annotator."""
+        return f"Dice about {self.view.quality:.2f}" if self.proposal.ids else "Nothing found"
+
 
 class Sheet:
     """Each edit is one undo step."""
