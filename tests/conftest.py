@@ -1,6 +1,8 @@
+import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,11 @@ from hypothesis import HealthCheck, settings
 
 from napari_c2fnet import Segmenter
 from napari_c2fnet.files import bundled
+
+# The encoder and the compiled models are kept from one run to the next, apart from the user's.
+CACHE = Path(__file__).parents[1] / ".test_cache"
+for variable in ("C2FNET_CACHE", "HF_HOME", "MPLCONFIGDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
+    os.environ[variable] = str(CACHE / variable.lower())
 
 settings.register_profile(
     "seeded",
@@ -37,6 +44,26 @@ def real_data():
 @pytest.fixture(scope="session")
 def segmenter():
     return Segmenter(device="cpu")
+
+
+@pytest.fixture
+def start_hub(tmp_path, monkeypatch):
+    """Makes this a computer that has downloaded nothing yet, beside a hub with the given file."""
+    from hub import Hub
+
+    with ExitStack() as stack:
+
+        def start(content):
+            hub = stack.enter_context(closing(Hub(content)))
+            for name in list(os.environ):
+                if name.startswith(("HF_", "C2FNET_BACKBONES")) or name.lower().endswith("_proxy"):
+                    monkeypatch.delenv(name)
+            monkeypatch.setenv("HF_ENDPOINT", hub.url)
+            monkeypatch.setenv("HF_HOME", str(tmp_path / "hub-home"))
+            monkeypatch.setenv("C2FNET_CACHE", str(tmp_path / "cache"))
+            return hub
+
+        yield start
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from napari_c2fnet.backbones import backbone_file
 from napari_c2fnet.errors import ModelError
 from napari_c2fnet.evaluation.dataset import open_dataset
 from napari_c2fnet.learning.checkpoints import load_checkpoint, save_checkpoint
@@ -20,7 +21,7 @@ from napari_c2fnet.learning.recipes import PRESETS, Recipe
 from napari_c2fnet.learning.torchrun import everyones, joined, place
 from napari_c2fnet.learning.training import State, train
 from napari_c2fnet.network.model import Network
-from napari_c2fnet.pretrained import ENCODERS, Architecture, Header, backbone_file
+from napari_c2fnet.pretrained import ENCODERS, Architecture, Header
 from napari_c2fnet.progress import Progress, quietly
 
 MODEL, BEST, CHECKPOINT = "model.safetensors", "best.safetensors", "checkpoint.safetensors"

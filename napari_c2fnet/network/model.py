@@ -7,12 +7,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from napari_c2fnet.backbones import backbone_file, check_backbone
 from napari_c2fnet.errors import ModelError
 from napari_c2fnet.files import replacing
 from napari_c2fnet.network.corrector import Corrector, ResNetCorrector
 from napari_c2fnet.network.encoder import Encoder, ResNetEncoder, VitEncoder
 from napari_c2fnet.network.proposer import Proposer, VitProposer
-from napari_c2fnet.pretrained import Architecture, Header, backbone_file
+from napari_c2fnet.pretrained import Architecture, Header
 
 
 class Network(nn.Module):
@@ -65,7 +66,10 @@ def _encoder(architecture: Architecture, pretrained: bool) -> Encoder:
     if architecture.whole and not pretrained:
         return ResNetEncoder(name, None)
     backbone = backbone_file(name)
+    if not architecture.whole:
+        check_backbone(name, backbone)  # On any other weights the adapters would give nonsense.
+        return VitEncoder(name, backbone)
     try:
-        return ResNetEncoder(name, backbone) if architecture.whole else VitEncoder(name, backbone)
+        return ResNetEncoder(name, backbone)
     except (SafetensorError, RuntimeError) as error:
         raise ModelError(f"{backbone}: not the weights of {name}; fetch it again") from error

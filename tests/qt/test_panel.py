@@ -201,10 +201,9 @@ def test_an_edit_that_cannot_be_saved_stays_on_screen_until_it_can(window, sampl
 
 
 def test_without_the_encoder_the_brush_works_and_a_message_says_what_to_do(
-    window, samples, monkeypatch
+    window, samples, start_hub
 ):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(samples / "no-cache"))
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    start_hub(b"").close()
     window.workspace.open(samples)
     window.wait(lambda: "save it here as" in window.message and window.desk.sheet)
     window.settle()
