@@ -12,7 +12,8 @@ from napari_c2fnet.files import bundled
 from napari_c2fnet.progress import Progress, quietly
 
 SHIPPED = bundled("model") / "c2fnet.safetensors"
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no presence head."""
 VITS = {
     "dinov2-small": "vit_small_patch14_dinov2.lvd142m",
     "dinov2-base": "vit_base_patch14_dinov2.lvd142m",
@@ -48,6 +49,8 @@ class Architecture:
     """A row of the paper's Table III: 7 is the whole network, 5 the conference version."""
     grid: int | None = None
     """The grid to run at, for a model that was trained for one size: 22 is 352 pixels."""
+    presence: bool = False
+    """Whether a head of its own says if there is an object."""
 
     def __post_init__(self) -> None:
         # The name picks a download, so a file from a colleague must not be free to choose it.

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from napari_c2fnet.cli.console import Device, existing, finish, progress_bar
+from napari_c2fnet.errors import C2FNetError
 
 app = typer.Typer()
 
@@ -24,9 +25,15 @@ def train(
         ),
     ],
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder for weights and curves.")],
+    start: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Go on from these weights.")
+    ] = None,
     preset: Annotated[
-        Literal["default", "paper"], typer.Option(help="The shipped model's, or C²F-Net's.")
-    ] = "default",
+        Literal["default", "paper", "proposals", "clicks"] | None,
+        typer.Option(
+            help="The last two go on from weights; with --from, proposals is the default."
+        ),
+    ] = None,
     encoder: Annotated[EncoderName | None, typer.Option(help="By default the preset's.")] = None,
     ablation: Annotated[
         int, typer.Option(min=1, max=7, help="A row of the paper's Table III.")
@@ -43,6 +50,14 @@ def train(
     validation: Annotated[
         float, typer.Option(min=0, max=0.5, help="The share of the images to hold out.")
     ] = 0.1,
+    hold_out: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Hold out these images instead, such as 'clip3_*'."),
+    ] = None,
+    shares: Annotated[
+        list[float] | None,
+        typer.Option("--share", min=0.001, help="How often to draw from a source. One for each."),
+    ] = None,
     balance: Annotated[
         bool, typer.Option("--balance", help="Draw from each source equally often.")
     ] = False,
@@ -51,20 +66,28 @@ def train(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
-    terms: Annotated[str, typer.Option(help="What the weights may be used for.")] = TERMS,
+    terms: Annotated[str | None, typer.Option(help="What the weights may be used for.")] = None,
     float32: Annotated[bool, typer.Option("--float32", help="No mixed precision.")] = False,
     compiled: Annotated[bool, typer.Option("--compile", help="Use torch.compile.")] = False,
     device: Device = None,
 ) -> None:
-    """Train a new model on folders or projects."""
+    """Train a model on folders or projects, from the start or from existing weights."""
     from napari_c2fnet.learning.runs import MODEL, Plan, from_preset, run
     from napari_c2fnet.pretrained import Header
 
+    if shares and (balance or len(shares) != len(sources)):
+        raise C2FNetError(
+            f"give one --share for each of the {len(sources)} sources, and no --balance"
+        )
+    if start and (encoder or ablation != 7):
+        raise C2FNetError("--from settles the encoder and the ablation; leave those options out")
+    inherited = Header.read(start) if start else None
     architecture, recipe = from_preset(
-        preset,
+        preset or ("proposals" if start else "default"),
         encoder,
         ablation,
         rate,
+        inherited.architecture if inherited else None,
         epochs=epochs,
         steps=steps,
         seconds=minutes and 60 * minutes,
@@ -73,7 +96,11 @@ def train(
         mixed_precision=not float32,
         compiled=compiled,
     )
-    plan = Plan(Header(architecture, terms), recipe, validation, balance, every)
+    header = Header(
+        architecture, f"{inherited.terms if inherited else ''} {terms or TERMS}".strip()
+    )
+    shares = [1] * len(sources) if balance else shares
+    plan = Plan(header, recipe, hold_out or validation, shares, every, start)
     with progress_bar() as progress:
         outcome = run(sources, out, plan, resume=resume, device=device, progress=progress)
     if outcome:

@@ -18,7 +18,7 @@ from napari_c2fnet.progress import Progress, quietly
 STAGES = ("encode", "propose", "prepare", "correct")
 KEPT = 8
 """Compiled models that stay in the cache, about 40 MB each."""
-RECIPE = 1
+RECIPE = 2
 """Raise it when the same weights would compile to other graphs."""
 
 

@@ -15,6 +15,8 @@ CANVAS = 640
 """The side at which the looks at a whole image and at a crop of it are put together."""
 SURE = 1.4
 """The logit of a probability of 0.8."""
+PRESENT = 0.5
+"""An outline is proposed only if the chance of an object is at least this."""
 PEAK = 3.0
 SPECK = 2e-4
 """A part that covers less of the image is dropped, as is one whose logits stay below `PEAK`."""
@@ -50,8 +52,9 @@ def propose(engine: Engine, images: Sequence[np.ndarray], careful: bool) -> list
 
 def _pass(engine: Engine, pixels: np.ndarray) -> tuple[Tensors, np.ndarray, np.ndarray]:
     features = engine.run("encode", pixels)
-    logits, summaries = map(engine.fetch, engine.run("propose", *features))
-    return features, logits[:, 0], summaries
+    logits, presence, summaries = map(engine.fetch, engine.run("propose", *features))
+    doubted = presence[:, None, None] < PRESENT
+    return features, np.where(doubted, -np.abs(logits[:, 0]), logits[:, 0]), summaries
 
 
 def _mirrored(engine: Engine, pixels: np.ndarray) -> np.ndarray:

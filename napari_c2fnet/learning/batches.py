@@ -6,12 +6,13 @@ unbroken one would, and several processes together see what one would.
 
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 
 import numpy as np
 
 from napari_c2fnet.learning.examples import Example, Sample, augment
+from napari_c2fnet.learning.layouts import cropped_out, pasted_into
 from napari_c2fnet.learning.recipes import Recipe
 from napari_c2fnet.learning.regions import other_region
 from napari_c2fnet.learning.torchrun import place
@@ -29,9 +30,16 @@ class Batch:
 
 
 def batches(
-    examples: Sequence[Example], recipe: Recipe, odds: Sequence[float] | None, first: int = 0
+    examples: Sequence[Example],
+    recipe: Recipe,
+    odds: Sequence[float] | None,
+    first: int = 0,
+    layouts: Sequence[Example] = (),
 ) -> Generator[Batch, None, None]:
-    """This process's part of each step from `first` on. Threads prepare them a step ahead."""
+    """This process's part of each step from `first` on. Threads prepare them a step ahead.
+
+    `layouts` are the frames that other pictures are pasted into.
+    """
     rank, processes = place()
     weights = np.ones(len(examples)) if odds is None else np.asarray(odds)
     draws = islice(_draws(weights, np.random.default_rng(recipe.seed)), first * recipe.batch, None)
@@ -40,7 +48,14 @@ def batches(
         return np.random.default_rng(np.random.SeedSequence(recipe.seed, spawn_key=key))
 
     def prepare(index: int, grid: int, rounds: int, rng: np.random.Generator) -> Prepared:
-        sample = augment(examples[index], grid, recipe.augmentation, rng)
+        example, how = examples[index], recipe.augmentation
+        if layouts and how.layout and rng.random() < how.layout:
+            if rng.random() < 0.5:
+                example = cropped_out(example)
+            else:
+                example = pasted_into(layouts[int(rng.integers(len(layouts)))], example)
+        # Only the corrector learns from close-ups.
+        sample = augment(example, grid, how if rounds else replace(how, close_up=0), rng)
         wanted = rounds and rng.random() < recipe.other_objects
         return sample, other_region(sample, rng) if wanted else None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 
 from napari_c2fnet.errors import ModelError
 from napari_c2fnet.files import replacing
@@ -34,7 +34,8 @@ def load_checkpoint(
     try:
         with safe_open(path, "pt") as file:
             notes = json.loads((file.metadata() or {})["checkpoint"])
-        tensors = load_file(path)
+        # Read, not mapped: Windows could not replace the file while its tensors are in use.
+        tensors = load(path.read_bytes())
     except (KeyError, OSError, SafetensorError, ValueError) as error:
         raise ModelError(f"{path}: not a readable checkpoint ({error})") from error
     now = json.loads(json.dumps(settings))

@@ -23,6 +23,7 @@ class Item:
     sample: Sample
     digest: str
     """Of its pixels and its mask."""
+    empty: bool
 
     @property
     def name(self) -> str:
@@ -41,10 +42,13 @@ class Examples(Sequence[Example]):
     def __getitem__(self, index: Any) -> Any:
         return Example.of(*_read(self.items[index].sample))
 
-    def balanced(self) -> list[float]:
-        """Odds under which each data set is drawn as often as any other."""
+    def odds(self, shares: Sequence[float]) -> list[float]:
+        """Under these, each data set has its share of the draws, whatever its size."""
         sizes = Counter(item.source for item in self.items)
-        return [1 / sizes[item.source] for item in self.items]
+        return [shares[item.source] / sizes[item.source] for item in self.items]
+
+    def empty(self) -> "Examples":
+        return Examples([item for item in self.items if item.empty])
 
     def fingerprint(self) -> str:
         return hashlib.sha256("".join(item.digest for item in self.items).encode()).hexdigest()
@@ -58,8 +62,14 @@ class Corpus:
     """One line for each image that was left out."""
 
 
-def gather(datasets: Sequence[Dataset], share: float, progress: Progress = quietly) -> Corpus:
-    """Reads everything once, and holds out a `share` with no video or near copy on both sides."""
+def gather(
+    datasets: Sequence[Dataset], hold_out: float | Sequence[str], progress: Progress = quietly
+) -> Corpus:
+    """Reads everything once, and holds some out.
+
+    `hold_out` is a share, taken so that no video or near copy is on both sides, or else patterns
+    such as `clip3_*` or `site-b/*` for the end of a data set's path and an image's name.
+    """
     items, members, problems, thumbnails = [], [], [], {}
     for source, dataset in enumerate(datasets):
         for done, sample in enumerate(dataset.samples):
@@ -72,19 +82,32 @@ def gather(datasets: Sequence[Dataset], share: float, progress: Progress = quiet
                 problems.append(str(error))
                 continue
             pixels, label = (hashlib.sha256(x.tobytes()).hexdigest() for x in (image, mask))
-            items.append(item := Item(source, sample, pixels + label))
+            items.append(item := Item(source, sample, pixels + label, not mask.any()))
             thumbnails[item.name] = squash(image, 32)
             members.append(Member(item.name, sample.group, pixels))
     if not items:
         raise LabelError(f"no image can be trained on; the first fault: {problems[0]}")
-    where, shares = ", ".join(str(d.path) for d in datasets), {"train": 1 - share, "val": share}
-    try:
-        parts = divide(members, shares, thumbnails.__getitem__, where, progress) if share else {}
-    except LabelError as error:
-        raise LabelError(f"{error}; --validation 0 trains on them all") from error
-    held = {name for name, part in parts.items() if part == "val"}
+    if isinstance(hold_out, Sequence):
+        held = {name for pattern in hold_out for name in _matching(items, datasets, pattern)}
+        if len(held) == len(items):
+            raise LabelError("--hold-out leaves no image to train on")
+    else:
+        where = ", ".join(str(d.path) for d in datasets)
+        shares, read = {"train": 1 - hold_out, "val": hold_out}, thumbnails.__getitem__
+        try:
+            parts = divide(members, shares, read, where, progress) if hold_out else {}
+        except LabelError as error:
+            raise LabelError(f"{error}; --validation 0 trains on them all") from error
+        held = {name for name, part in parts.items() if part == "val"}
     training, validation = ([i for i in items if (i.name in held) == x] for x in (False, True))
     return Corpus(Examples(training), Examples(validation), problems)
+
+
+def _matching(items: list[Item], datasets: Sequence[Dataset], pattern: str) -> list[str]:
+    names = [i.name for i in items if (datasets[i.source].path / i.sample.name).match(pattern)]
+    if not names:
+        raise LabelError(f"--hold-out {pattern}: matches no image")
+    return names
 
 
 def _read(sample: Sample) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.files import replacing
+from napari_c2fnet.inference.proposing import PRESENT
 from napari_c2fnet.learning.examples import UNCHANGED, Example, augment
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.progress import Progress, quietly
@@ -26,21 +28,42 @@ class Point(NamedTuple):
     loss: float
     """The mean since the point before."""
     dice: float | None
-    """On the validation images, if there are any."""
+    """This and the rest are the `Validation`, if any images are held out."""
+    outline_dice: float | None
+    false_alarms: float | None
+
+
+class Validation(NamedTuple):
+    dice: float | None = None
+    """The mean over all images. An empty one scores 1 if nothing is proposed, and else 0."""
+    outline_dice: float | None = None
+    """The mean over images with an object, whether the presence head doubts it or not."""
+    false_alarms: float | None = None
+    """The share of the empty images in which something is proposed."""
 
 
 @torch.no_grad()
-def validate(network: Network, examples: Sequence[Example], progress: Progress = quietly) -> float:
-    """The mean Dice of one plain pass, at the network's own resolution."""
+def validate(
+    network: Network, examples: Sequence[Example], progress: Progress = quietly
+) -> Validation:
+    """One plain pass, at the network's own resolution."""
     network.eval()
     grid, device = network.header.architecture.grid or GRID, next(network.parameters()).device
-    scores = []
+    scores: list[float] = []
+    outlines: list[float] = []
+    alarms: list[float] = []
     for index in range(len(examples)):
         progress("Validating", index, len(examples))
         sample = augment(examples[index], grid, UNCHANGED, np.random.default_rng(0))
-        logits = network.proposer(network.encoder(sample.image[None].to(device)))[1]
-        scores.append(dice((logits[0, 0] > 0).cpu().numpy(), sample.truth[0].numpy() > 0.5))
-    return float(np.mean(scores))
+        logits, presence = network.propose(network.encoder(sample.image[None].to(device)))
+        outline, truth = (logits[0, 0] > 0).cpu().numpy(), sample.truth[0].numpy() > 0.5
+        proposal = outline & (presence.item() >= PRESENT)
+        scores.append(dice(proposal, truth))
+        if truth.any():
+            outlines.append(dice(outline, truth))
+        else:
+            alarms.append(float(proposal.any()))
+    return Validation(*(fmean(x) if x else None for x in (scores, outlines, alarms)))
 
 
 def write_curves(history: Sequence[Point], folder: Path) -> None:

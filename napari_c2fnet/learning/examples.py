@@ -40,6 +40,10 @@ class Augmentation:
     quarter_turns: float = 0.5
     colour: float = 1.0
     mirror: bool = True
+    layout: float = 0.0
+    """The chance that the picture is cropped out of its recorder's layout, or put in another."""
+    video: float = 0.0
+    """The chance of a video's faults: motion blur, uneven light, low resolution, compression."""
 
 
 UNCHANGED = Augmentation(0, 0, 0, warp=0, quarter_turns=0, colour=0, mirror=False)
@@ -71,7 +75,10 @@ def augment(example: Example, grid: int, how: Augmentation, rng: np.random.Gener
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(x, matrix, (side, side), flags=flags) / np.float32(255)
 
-    image = _recoloured(warp(example.image), how.colour, rng)
+    filmed = how.video and rng.random() < how.video
+    image = _recoloured(
+        warp(_filmed(example.image, rng) if filmed else example.image), how.colour, rng
+    )
     full = warp(example.mask)
     half = cv2.resize(full, (side // 2,) * 2, interpolation=cv2.INTER_AREA)
     truth, full_truth = (torch.from_numpy(x)[None] for x in (half, full))
@@ -95,6 +102,19 @@ def _framing(
         return rng.choice(edge) + reach * rng.uniform(-0.3, 0.3, 2), reach, True
     centre = half - 0.5 + half * how.warp * rng.uniform(-0.175, 0.175, 2)
     return centre, half * math.exp(how.warp * rng.uniform(-0.35, 0.45)), False
+
+
+def _filmed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    small = cv2.resize(image, (side := int(rng.integers(224, SIDE + 1)), side))
+    row, column = rng.integers(-5, 6, 2).tolist()
+    motion = cv2.line(np.zeros((11, 11)), (5 - column, 5 - row), (5 + column, 5 + row), 1)
+    small = cv2.filter2D(small, -1, motion / motion.sum()) if rng.random() < 0.5 else small
+    light = cv2.resize(
+        rng.lognormal(-0.1, 0.3, (3, 3)), (side, side), interpolation=cv2.INTER_CUBIC
+    )
+    small = (small * light[..., None].astype(np.float32)).clip(0, 255).astype(np.uint8)
+    packed = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))])[1]
+    return cv2.resize(np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR)), (SIDE, SIDE))
 
 
 def _recoloured(image: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:

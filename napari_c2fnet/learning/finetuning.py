@@ -21,7 +21,7 @@ from napari_c2fnet.learning.examples import UNCHANGED, Augmentation, Example
 from napari_c2fnet.learning.gate import GOOD_ENOUGH
 from napari_c2fnet.learning.holdout import split
 from napari_c2fnet.learning.jobs import MIN_LABELS
-from napari_c2fnet.learning.training import Recipe, half_precision, train
+from napari_c2fnet.learning.training import Recipe, train
 from napari_c2fnet.learning.trial import Evidence, Label, Trial
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.pretrained import Architecture, Header
@@ -38,6 +38,7 @@ RECIPE = Recipe(
     encoder_rate=5e-4,
     proposer_rate=0,
     corrector_rate=2e-4,
+    presence_rate=5e-4,
     corrector_weight=1,
     warm_up=0.1,
     fixed_norms=True,
@@ -135,13 +136,11 @@ def _trained(
         recipe = replace(recipe, **NEW_TARGET, shapes=shapes)
     elif network.header.architecture.whole:
         recipe = replace(recipe, **WITHOUT_ADAPTERS)
-    network.proposer.requires_grad_(recipe.proposer_rate > 0)
     examples, odds = _lessons(labels, evidence.reminders)
     if grid := network.header.architecture.grid:  # It was trained on plain images of one size.
         shapes = tuple((grid, marks) for _, marks in recipe.shapes)
         recipe = replace(recipe, shapes=shapes, augmentation=UNCHANGED)
-    if device == "cpu":
-        network.encoder.economise(half_precision(torch.device(device)))
+    recipe = replace(recipe, economical=device == "cpu")
     began = time.monotonic()
     try:
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

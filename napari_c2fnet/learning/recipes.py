@@ -1,4 +1,4 @@
-"""The settings of the training loop, and the two presets."""
+"""The settings of the training loop, and the presets."""
 
 import math
 from dataclasses import dataclass, field
@@ -19,7 +19,12 @@ class Recipe:
     encoder_rate: float = 4e-4
     proposer_rate: float = 1e-3
     corrector_rate: float = 1.5e-3
+    presence_rate: float = 1.5e-3
+    """A part whose rate is 0 stays exactly as it is."""
     corrector_weight: float = 2.0
+    presence_weight: float = 0.3
+    economical: bool = False
+    """Leaves the encoder's first layers as they are, which saves a third of a CPU's time."""
     warm_up: float = 0.05
     """The share of the run over which the rates rise. They then fall along a cosine."""
     fixed_norms: bool = False
@@ -51,9 +56,12 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Preset:
-    encoder: str
+    encoder: str | None
+    """None for a preset that only goes on from existing weights."""
     grid: int | None
     recipe: Recipe
+    presence: bool = False
+    """Gives the model a presence head, if it has none."""
 
 
 PRESETS = {
@@ -74,6 +82,41 @@ PRESETS = {
             full_size_loss=True,
             detached=True,
             other_objects=0.38,
+        ),
+    ),
+    "proposals": Preset(
+        None,
+        None,
+        Recipe(
+            epochs=15,
+            batch=8,
+            # A few steps with marks keep in the encoder's features what the corrector needs.
+            shapes=((20, 0), (20, 0), (24, 0), (24, 0), (24, 0), (20, 2)),
+            encoder_rate=2e-4,
+            proposer_rate=3e-4,
+            corrector_rate=3e-4,
+            corrector_weight=1,
+            economical=True,
+            warm_up=0.02,
+            augmentation=Augmentation(colour=1.2, layout=0.4, video=0.3),
+            other_objects=0.38,
+        ),
+        presence=True,
+    ),
+    "clicks": Preset(
+        None,
+        None,
+        Recipe(
+            epochs=5,
+            batch=8,
+            shapes=((24, 3), (24, 3), (24, 8)),
+            encoder_rate=0,
+            proposer_rate=0,
+            presence_rate=0,
+            corrector_rate=8e-4,
+            economical=True,
+            augmentation=Augmentation(around_object=0.25, close_up=0.35, stray=0.05),
+            other_objects=0.2,
         ),
     ),
 }

@@ -14,6 +14,7 @@ import torch
 from napari_c2fnet.backbones import backbone_file
 from napari_c2fnet.errors import ModelError
 from napari_c2fnet.evaluation.dataset import open_dataset
+from napari_c2fnet.files import fingerprint
 from napari_c2fnet.learning.checkpoints import load_checkpoint, save_checkpoint
 from napari_c2fnet.learning.corpus import Corpus, gather
 from napari_c2fnet.learning.curves import Point, validate, write_curves
@@ -33,12 +34,14 @@ FREE = ("seconds", "steps", "epochs", "mixed_precision", "compiled")
 class Plan:
     header: Header
     recipe: Recipe
-    validation: float = 0.1
-    """The share of the images that is held out."""
-    balance: bool = False
-    """Draws from each data set equally often, whatever its size."""
+    validation: float | Sequence[str] = 0.1
+    """The share of the images that is held out, or patterns for their names."""
+    shares: Sequence[float] | None = None
+    """How often to draw from each data set, relative to the others; by default by its size."""
     every: int | None = None
     """Steps from one validation and checkpoint to the next; by default an epoch."""
+    start: Path | None = None
+    """The weights to go on from."""
 
 
 @dataclass(frozen=True)
@@ -52,20 +55,29 @@ def from_preset(
     encoder: str | None = None,
     ablation: int = 7,
     rate: float | None = None,
+    start: Architecture | None = None,
     **changes: Any,
 ) -> tuple[Architecture, Recipe]:
     """`changes` are fields of `Recipe`; None leaves one as it is.
 
-    `rate` is the proposer's, and the encoder's keeps its proportion to it.
+    `rate` is the proposer's, and the encoder's keeps its proportion to it. Where the proposer is
+    left alone, it is the corrector's. `start` is the architecture of the weights to go on from.
     """
     preset = PRESETS[name]
     changes = {key: value for key, value in changes.items() if value is not None}
     if changes.keys() & {"seconds", "steps"}:
         changes.setdefault("epochs", math.inf)
-    if rate is not None:
+    if rate is not None and not preset.recipe.proposer_rate:
+        changes["corrector_rate"] = rate
+    elif rate is not None:
         ratio = preset.recipe.encoder_rate / preset.recipe.proposer_rate
         changes |= {"proposer_rate": rate, "encoder_rate": rate * ratio}
-    architecture = Architecture(ENCODERS[encoder or preset.encoder], ablation, preset.grid)
+    if start:
+        architecture = replace(start, presence=start.presence or preset.presence)
+    elif preset.encoder:
+        architecture = Architecture(ENCODERS[encoder or preset.encoder], ablation, preset.grid)
+    else:
+        raise ModelError(f"--preset {name} goes on from existing weights; name them with --from")
     return architecture, replace(preset.recipe, **changes)
 
 
@@ -90,7 +102,9 @@ def run(
         progress = quietly if rank else progress
         datasets = [stack.enter_context(open_dataset(source)) for source in sources]
         folder.mkdir(parents=True, exist_ok=True)
-        if not resume:
+        if plan.start:
+            plan.header.architecture.fetch(progress)
+        elif not resume:
             backbone_file(plan.header.architecture.backbone, progress)
         corpus = gather(datasets, plan.validation, progress)
         if len(set(everyones(int(corpus.training.fingerprint()[:12], 16), where))) > 1:
@@ -116,14 +130,17 @@ class _Run:
         self.writes = place()[0] == 0
         torch.manual_seed(plan.recipe.seed)
         torch.backends.cudnn.benchmark = True
-        self.network = Network(plan.header, pretrained=not resume)
+        self.network = Network(plan.header, pretrained=not (resume or plan.start))
+        if plan.start:  # A presence head that they lack stays at its random start.
+            self.network.load_state_dict(Network.load(plan.start).learned(), strict=False)
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.state = State.start(self.network, plan.recipe)
         self.settings = {
             **asdict(plan.header.architecture),
             **{key: value for key, value in asdict(plan.recipe).items() if key not in FREE},
             "terms": plan.header.terms,
-            "balance": plan.balance,
+            "shares": plan.shares,
+            "starting weights": plan.start and fingerprint(plan.start),
             "training images": corpus.training.fingerprint(),
             "validation images": corpus.validation.fingerprint(),
         }
@@ -137,8 +154,9 @@ class _Run:
         if self.writes:
             self._describe(sources)
         every = plan.every or max(math.ceil(len(examples) / plan.recipe.batch), 20)
-        odds = examples.balanced() if plan.balance else None
-        for done, loss in train(self.network, examples, plan.recipe, odds, self.state):
+        odds = examples.odds(plan.shares) if plan.shares else None
+        steps = train(self.network, examples, plan.recipe, odds, self.state, examples.empty())
+        for done, loss in steps:
             if not math.isfinite(loss):
                 raise ModelError(f"training diverged at step {self.state.step}; lower --rate")
             self.progress("Training", 100 * done, 100)
@@ -162,11 +180,13 @@ class _Run:
         if not self.writes:
             return
         held, state = self.corpus.validation, self.state
-        score = validate(self.network, held, self.progress) if held else None
-        if score is not None and all(score >= (point.dice or 0) for point in self.history):
+        scores = validate(self.network, held, self.progress)
+        if scores.dice is not None and all(
+            scores.dice >= (point.dice or 0) for point in self.history
+        ):
             self.network.save(self.folder / BEST)
         images = state.step * self.plan.recipe.batch
-        self.history.append(Point(state.step, images, state.seconds, fmean(losses), score))
+        self.history.append(Point(state.step, images, state.seconds, fmean(losses), *scores))
         self.network.save(self.folder / MODEL)
         write_curves(self.history, self.folder)
         # Last, so that a run killed in between makes the other files again when it resumes.

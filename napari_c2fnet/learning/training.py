@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -34,11 +35,27 @@ class State:
 
     @classmethod
     def start(cls, network: Network, recipe: Recipe) -> "State":
-        parts = network.encoder, network.proposer, network.corrector
-        groups = [{"params": [p for p in m.parameters() if p.requires_grad]} for m in parts]
+        """Also freezes what the recipe leaves alone."""
+        if recipe.economical:
+            device = next(network.parameters()).device
+            network.encoder.economise(device.type == "cpu" and half_precision(device))
+        groups = []
+        for part, rate in _rates(network, recipe):
+            if not rate:
+                part.requires_grad_(False)
+            groups.append({"params": [p for p in part.parameters() if p.requires_grad]})
         if recipe.optimiser == "adax":
             return cls(AdaX(groups, weight_decay=WEIGHT_DECAY))
         return cls(torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True))
+
+
+def _rates(network: Network, recipe: Recipe) -> list[tuple[nn.Module, float]]:
+    return [
+        (network.encoder, recipe.encoder_rate * network.encoder.rate_factor),
+        (network.proposer, recipe.proposer_rate),
+        (network.corrector, recipe.corrector_rate),
+        *([(network.presence, recipe.presence_rate)] if network.presence else []),
+    ]
 
 
 def half_precision(device: torch.device) -> bool:
@@ -54,22 +71,22 @@ def train(
     recipe: Recipe,
     odds: Sequence[float] | None = None,
     state: State | None = None,
+    layouts: Sequence[Example] = (),
 ) -> Iterator[tuple[float, float]]:
     """Trains `network` in place, on its device. Yields the share done and the loss of each step.
 
     `odds` say how often to draw each example, relative to the others. Threads read `examples`.
-    Training goes on from `state`, and keeps it up to date.
+    Training goes on from `state`, and keeps it up to date. `layouts` are as in `batches`.
     """
     state = state or State.start(network, recipe)
     began, device = time.monotonic() - state.seconds, next(network.parameters()).device
-    encoder_rate = recipe.encoder_rate * network.encoder.rate_factor
-    rates = encoder_rate, recipe.proposer_rate, recipe.corrector_rate
+    rates = _rates(network, recipe)
     half = recipe.mixed_precision and half_precision(device)
     objective: nn.Module = Objective(network, recipe)
     if place()[1] > 1:
         idle = not all(rounds for _, rounds in recipe.shapes)
         objective = DistributedDataParallel(objective, find_unused_parameters=idle)
-    with closing(batches(examples, recipe, odds, state.step)) as coming:
+    with closing(batches(examples, recipe, odds, state.step, layouts)) as coming:
         while True:
             # Processes must agree on the time, or one would stop while the others wait for it.
             seconds = max(everyones(time.monotonic() - began, device))
@@ -77,9 +94,9 @@ def train(
             done = max(state.step / recipe.steps, seconds / recipe.seconds, epoch / recipe.epochs)
             if done >= 1:
                 break
-            for group, rate in zip(state.optimiser.param_groups, rates, strict=True):
+            for group, (part, rate) in zip(state.optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * recipe.pace(done, epoch)
-            network.train(not recipe.fixed_norms)
+                part.train(rate > 0 and not recipe.fixed_norms)
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
                 loss = objective(next(coming))
             state.optimiser.zero_grad()
@@ -138,4 +155,9 @@ class Objective(nn.Module):
         losses = structure_loss(coarse, truth, reach)
         if self.network.proposer.refines:
             losses = losses + structure_loss(final, truth, reach)
+        if self.network.presence:
+            present = (truth.amax((1, 2, 3)) > 0.5).float()
+            logits = self.network.presence(features, final)
+            doubt = F.binary_cross_entropy_with_logits(logits, present, reduction="none")
+            losses = losses * present + self.recipe.presence_weight * doubt
         return features, final, losses

@@ -1,4 +1,4 @@
-"""The three parts together, and their weights file."""
+"""The parts together, and their weights file."""
 
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from napari_c2fnet.backbones import backbone_file, check_backbone
 from napari_c2fnet.errors import ModelError
 from napari_c2fnet.files import replacing
 from napari_c2fnet.network.corrector import Corrector, ResNetCorrector
-from napari_c2fnet.network.encoder import Encoder, ResNetEncoder, VitEncoder
+from napari_c2fnet.network.encoder import Encoder, Features, ResNetEncoder, VitEncoder
+from napari_c2fnet.network.presence import Presence
 from napari_c2fnet.network.proposer import Proposer, VitProposer
 from napari_c2fnet.pretrained import Architecture, Header
 
@@ -31,7 +32,15 @@ class Network(nn.Module):
             self.proposer, self.corrector = Proposer(channels, ablation), ResNetCorrector(channels)
         else:
             self.proposer, self.corrector = VitProposer(channels[0], ablation), Corrector(channels)
+        self.presence = Presence(channels) if header.architecture.presence else None
         self._frozen = {key for key, p in self.named_parameters() if not p.requires_grad}
+
+    def propose(self, features: Features) -> tuple[Tensor, Tensor]:
+        """The outline's logits at 8g, and the (B,) chance that there is an object in it."""
+        logits = self.proposer(features)[1]
+        if self.presence is None:  # Such a proposer draws nothing where it sees nothing.
+            return logits, torch.ones_like(logits[:, 0, 0, 0])
+        return logits, self.presence(features, logits).sigmoid()
 
     def learned(self) -> dict[str, Tensor]:
         """Everything but the frozen backbone."""

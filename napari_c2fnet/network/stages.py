@@ -23,17 +23,17 @@ class Stage(nn.Module):
 def stages(network: Network, grid: int) -> dict[str, Stage]:
     """Freezes `network` at `grid` and cuts it up.
 
-    | stage   | from                             | to                               |
-    | encode  | (B, 16g, 16g, 3) uint8           | features                         |
-    | propose | features                         | (B, 1, 8g, 8g) logits, a summary |
-    | prepare | features                         | a context                        |
-    | correct | (B, 5, 8g, 8g) prompts, context  | (B, 1, 8g, 8g) logits            |
+    | stage   | from                             | to                                         |
+    | encode  | (B, 16g, 16g, 3) uint8           | features                                   |
+    | propose | features                         | (B, 1, 8g, 8g) logits, presence, a summary |
+    | prepare | features                         | a context                                  |
+    | correct | (B, 5, 8g, 8g) prompts, context  | (B, 1, 8g, 8g) logits                      |
     """
-    encoder, proposer, corrector = network.encoder, network.proposer, network.corrector
+    encoder, corrector = network.encoder, network.corrector
     encoder.freeze(grid)
     return {
         "encode": Stage(encoder, lambda image: encoder(image.permute(0, 3, 1, 2).float() / 255)),
-        "propose": Stage(proposer, lambda *x: (proposer(x)[1], summary(x))),
+        "propose": Stage(network, lambda *x: (*network.propose(x), summary(x))),
         "prepare": Stage(corrector, lambda *x: corrector.prepare(x)),
         "correct": Stage(corrector, lambda prompts, *x: (corrector(Context(*x), prompts),)),
     }

@@ -67,10 +67,10 @@ def test_the_papers_batches_are_the_plain_images_at_three_scales():
 
 def test_training_learns_to_find_what_it_has_not_seen():
     network = untrained(5)
-    before = validate(network, DISCS[8:])
+    before = validate(network, DISCS[8:]).dice
     recipe = replace(PAPER, steps=25, shapes=((4, 0),), encoder_rate=1e-3, proposer_rate=1e-3)
     assert len(list(train(network, DISCS[:8], recipe))) == 25
-    assert before < 0.4 < 0.7 < validate(network, DISCS[8:])
+    assert before < 0.4 < 0.7 < validate(network, DISCS[8:]).dice
 
 
 def test_the_corrector_learns_without_touching_the_papers_network():

@@ -127,7 +127,7 @@ def test_a_project_gives_its_labels_and_not_its_drafts(data, tmp_path):
         project.draft("case2_0.png", np.ones((48, 64), bool))
         corpus = gather([Dataset.of_project(project), Dataset.of_folder(data)], 0)
         assert [corpus.training[i].mask.mean() for i in range(2)] == [255, 0]
-        assert corpus.training.balanced() == [1 / 2] * 2 + [1 / 8] * 8
+        assert corpus.training.odds([1, 1]) == [1 / 2] * 2 + [1 / 8] * 8
 
 
 def test_two_processes_find_the_gradient_that_one_does(data, tmp_path, monkeypatch):
