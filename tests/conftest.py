@@ -72,7 +72,7 @@ def c2fnet():
 
     def run(*arguments, status=0):
         command = [sys.executable, "-m", "napari_c2fnet", *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
         assert "Traceback" not in result.stderr, result.stderr
         assert result.returncode == status, result.stderr
         return result
