@@ -5,6 +5,7 @@ import sys
 import typer
 
 from napari_c2fnet.cli import labels, learn, predict, projects, reports, teams, train
+from napari_c2fnet.cli.console import print_any_name
 from napari_c2fnet.errors import C2FNetError
 
 app = typer.Typer(
@@ -20,6 +21,7 @@ for module in (projects, predict, labels, learn, reports, train, teams):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    print_any_name()
     try:
         app(arguments, prog_name="c2fnet")
     except C2FNetError as error:

@@ -1,5 +1,7 @@
 """What the commands share: their common arguments, a progress bar, and how a batch ends."""
 
+import io
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +21,14 @@ Model = Annotated[
     typer.Option(metavar="FILE|PROJECT", help="A weights file, or a project's model in use."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def print_any_name() -> None:
+    """Output that is redirected is UTF-8. Windows' own choice of code page lacks most letters."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def existing(paths: Any) -> Any:

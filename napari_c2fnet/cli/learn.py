@@ -140,7 +140,7 @@ def simulate(
     with progress_bar() as progress:
         for run in simulation.simulate(folder, range(seeds), arms.split(","), settings, progress):
             runs.append(run)
-            (out / "runs.json").write_text(json.dumps([asdict(run) for run in runs]))
+            (out / "runs.json").write_text(json.dumps([asdict(run) for run in runs]), "ascii")
             plot(runs, out / "simulation.png")
             typer.echo(
                 f"{run.arm:<7}seed {run.seed}: {sum(run.clicks.values())} clicks for "
