@@ -12,8 +12,9 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import IO, Any
 
 import psutil
 
@@ -30,12 +31,7 @@ def run_apart(target: str, progress: Progress, *, gently: bool = False, **argume
     `progress` is called ten times a second, so cancelling is prompt whatever the function does.
     With `gently` the process uses only the processor time that others leave.
     """
-    request = json.dumps([target, gently, arguments], default=os.fspath)
-    command = [sys.executable, "-P", "-m", __name__, request]
-    with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
-    ):
+    with tempfile.TemporaryFile() as log, _start(target, [gently, arguments], log) as process:
         try:
             for line in process.stdout or ():
                 kind, value = json.loads(line)
@@ -46,11 +42,39 @@ def run_apart(target: str, progress: Progress, *, gently: bool = False, **argume
                 progress(*value)
             status = process.wait()
         finally:
-            process.kill()
+            _end(process)
         log.seek(0)
         last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-    cause = last if status > 0 else "it was killed, perhaps for lack of memory"
+    # Windows has no signals: a process that was killed there has a large status, or no last words.
+    cause = last if last and 0 < status <= 3 else "it was killed, perhaps for lack of memory"
     raise C2FNetError(f"The background process stopped: {cause}")
+
+
+def _start(target: str, request: object, log: IO[bytes]) -> subprocess.Popen[bytes]:
+    with tempfile.TemporaryFile() as file:  # Windows' command line ends at 32,767 characters.
+        file.write(json.dumps(request, default=os.fspath).encode())
+        file.seek(0)
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, target],
+            stdin=file,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With its children: on Windows, a virtual environment's Python only starts the real one."""
+    children = []
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            children = psutil.Process(process.pid).children(recursive=True)
+    for child in children:
+        with suppress(psutil.Error):
+            child.kill()
+    process.kill()
+    psutil.wait_procs(children, timeout=2)  # Their files are free only once they have gone.
 
 
 def _serve(target: str, gently: bool, arguments: dict[str, Any]) -> None:
@@ -83,4 +107,4 @@ def _serve(target: str, gently: bool, arguments: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    _serve(*json.loads(sys.argv[1]))
+    _serve(sys.argv[1], *json.load(sys.stdin))
