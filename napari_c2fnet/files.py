@@ -1,13 +1,19 @@
 """Telling files apart, writes that survive a kill or a power cut, and the package's own places."""
 
+import errno
 import hashlib
 import os
+import shutil
+import sys
+import time
 import unicodedata
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from platformdirs import user_cache_path, user_data_path
 
@@ -16,6 +22,11 @@ from napari_c2fnet.progress import Progress, quietly
 APP = "napari-c2fnet"
 PARTIAL = ".*.partial*"
 """Matches what a killed `replacing` leaves."""
+WAITS = tuple(0.01 * 2**doubling for doubling in range(9))
+"""Seconds between tries at a file that another program holds: five in all."""
+
+T = TypeVar("T")
+_thorough = ContextVar("thorough", default=True)
 
 
 def bundled(folder: str) -> Path:
@@ -67,25 +78,109 @@ def _fingerprint_as_of(path: Path, *version: int) -> str:
     return fingerprint(path)
 
 
+def is_writable(folder: Path) -> bool:
+    """Found by trying. Windows' `os.access` says yes to every folder, and `tempfile` trusts it."""
+    probe = partial_beside(folder / "probe")
+    try:
+        probe.mkdir()
+    except OSError:
+        return False
+    clear_away(probe)
+    return True
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Tries again for a few seconds while the action is refused.
+
+    Windows cannot rename or delete what is open, and an antivirus opens every new file.
+    """
+    for seconds in WAITS:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(seconds)
+    return action()
+
+
+def rename(source: Path, destination: Path) -> Path:
+    """Moves a file or a folder in one step. A file that is in the way is replaced."""
+    return patiently(lambda: source.replace(destination))
+
+
+def remove(path: Path) -> None:
+    """Deletes a file or a whole folder, if it is there."""
+    with suppress(FileNotFoundError):
+        patiently(lambda: shutil.rmtree(path) if path.is_dir() else path.unlink())
+
+
+def clear_away(path: Path) -> None:
+    """Removes something temporary. If it has to stay, it only takes room."""
+    with suppress(OSError):
+        remove(path)
+
+
 def sync(path: Path) -> None:
     """Forces a file, or a folder's list of names, onto the disk."""
-    if os.name == "nt" and path.is_dir():
-        return  # Windows cannot open a folder, and NTFS journals names itself.
-    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    flags = os.O_RDONLY
+    if sys.platform == "win32":
+        if path.is_dir():
+            return  # Windows cannot open a folder, and NTFS journals names itself.
+        flags = os.O_RDWR | os.O_BINARY  # Opening it as text would cut off a last byte of 0x1A.
+    descriptor = patiently(lambda: os.open(path, flags))
     try:
         os.fsync(descriptor)
+        if is_thorough():
+            _empty_the_drives_cache(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network shares cannot sync.
+            raise
     finally:
         os.close(descriptor)
+
+
+def _empty_the_drives_cache(descriptor: int) -> None:
+    """Only macOS leaves this out of `fsync`. It covers all that was synced before, too."""
+    if sys.platform != "win32":
+        import fcntl
+
+        if command := getattr(fcntl, "F_FULLFSYNC", None):
+            with suppress(OSError):  # File systems that lack it refuse it in many ways.
+                fcntl.fcntl(descriptor, command)
+
+
+def is_thorough() -> bool:
+    """Whether this thread's writes wait for a Mac's drive, as they do outside `in_bulk`."""
+    return _thorough.get()
+
+
+@contextmanager
+def in_bulk(folder: Path | None = None) -> Iterator[None]:
+    """This thread's writes do not each wait for a Mac's drive to empty its cache, which is slow.
+
+    They wait once, at the end, for the drive of `folder`. Without one, that is left to the caller.
+    """
+    token = _thorough.set(False)
+    try:
+        yield
+    finally:
+        _thorough.reset(token)
+    if folder:
+        sync(folder)
+
+
+def partial_beside(path: Path) -> Path:
+    """A new hidden name that matches `PARTIAL`."""
+    return path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a file to write, which becomes `path` whole or not at all."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    partial = partial_beside(path)
     try:
         yield partial
         sync(partial)
-        partial.replace(path)
+        rename(partial, path)
         sync(path.parent)
-    finally:
-        partial.unlink(missing_ok=True)
+    except BaseException:
+        clear_away(partial)
+        raise

@@ -1,6 +1,9 @@
 """Small synthetic projects, and ways to look at all that one holds."""
 
+from contextlib import suppress
+
 import numpy as np
+import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
@@ -15,6 +18,14 @@ NAMES = ["a.png", "b.png", "c.png", "d.png"]
 def picture(path, seed, shape=SHAPE):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.random.default_rng(seed).integers(0, 256, (*shape, 3), np.uint8)).save(path)
+
+
+def link(path, target):
+    """Skips the test where there are no symbolic links. Windows allows them only to some users."""
+    with suppress(OSError):
+        path.symlink_to(target)
+    if not path.is_symlink():
+        pytest.skip("may not make symbolic links")
 
 
 def blob(size):

@@ -167,7 +167,8 @@ def write(folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass]) -
         (folder / part).mkdir(exist_ok=True)
         images: list[dict[str, Any]] = []
         count = 0
-        with (folder / part / "annotations.json").open("w", encoding="ascii") as file:
+        path = folder / part / "annotations.json"
+        with path.open("w", encoding="ascii", newline="\n") as file:
             file.write(f'{{"info": {{}}, "licenses": [], "categories": {json.dumps(categories)},\n')
             file.write('"annotations": [')
             for number, item in enumerate(members, 1):

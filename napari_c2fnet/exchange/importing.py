@@ -14,6 +14,7 @@ from napari_c2fnet.errors import DamageError, ImageError, LabelError
 from napari_c2fnet.exchange.canvas import object_ids
 from napari_c2fnet.exchange.finding import Findings, find_labels
 from napari_c2fnet.exchange.sources import MAX_CLASSES, Found, Label, parsing
+from napari_c2fnet.files import in_bulk
 from napari_c2fnet.plurals import counted
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.classes import DEFAULT
@@ -55,13 +56,14 @@ def import_labels(
     found = find_labels(project, Path(source), progress)
     importer = _Importer(project, replace, progress, found.problems)
     counts: Counter[str] = Counter()
-    for done, (name, labels) in enumerate(found.labels.items()):
-        progress("Importing labels", done, len(found.labels))
-        try:
-            counts[importer.take(name, labels)] += 1
-        except (LabelError, ImageError, DamageError) as error:
-            counts["failed"] += 1
-            found.problems.append(str(error))
+    with in_bulk(project.path):
+        for done, (name, labels) in enumerate(found.labels.items()):
+            progress("Importing labels", done, len(found.labels))
+            try:
+                counts[importer.take(name, labels)] += 1
+            except (LabelError, ImageError, DamageError) as error:
+                counts["failed"] += 1
+                found.problems.append(str(error))
     problems = found.problems + [f"{f.where}: fits no image" for f in found.lone[:LISTED]]
     if len(found.lone) > LISTED:
         problems.append(f"{source}: {len(found.lone) - LISTED} more labels fit no image")

@@ -10,7 +10,9 @@ from napari_c2fnet.files import folded
 MAX_BYTES = 200
 FRAME = re.compile(r"(.+\.\w+)#(\d+)", re.DOTALL)
 FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.')
-WINDOWS_DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
+WINDOWS_DEVICE = re.compile(
+    r"^(con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³])(?= *(?:\.|$))", re.IGNORECASE
+)
 
 
 def plain_stem(name: str) -> str:

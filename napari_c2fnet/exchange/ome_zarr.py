@@ -17,6 +17,7 @@ from napari_c2fnet.exchange.masks import as_ids
 from napari_c2fnet.exchange.sources import Found, Label, Shape, Source, class_name
 from napari_c2fnet.project.classes import ObjectClass
 from napari_c2fnet.project.images import read_raster
+from napari_c2fnet.project.store import zarr_folder
 
 CHUNK = 2048
 AXES = [
@@ -79,7 +80,8 @@ def write(folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass]) -
 
 
 def _group(path: Path, fields: dict[str, Any]) -> None:
-    zarr.create_group(path, attributes={"ome": {"version": "0.5"} | fields})
+    with zarr_folder(path) as folder:
+        zarr.create_group(folder, attributes={"ome": {"version": "0.5"} | fields})
 
 
 def _image(path: Path, data: np.ndarray, fields: dict[str, Any]) -> None:
@@ -87,7 +89,8 @@ def _image(path: Path, data: np.ndarray, fields: dict[str, Any]) -> None:
     name = path.name.removesuffix(".ome.zarr")
     _group(path, {"multiscales": [{"name": name, "axes": AXES, "datasets": [level]}]} | fields)
     chunks = tuple(min(side, CHUNK) for side in data.shape)
-    zarr.create_array(path / "0", data=data, chunks=chunks, dimension_names=("c", "y", "x"))
+    with zarr_folder(path / "0") as folder:
+        zarr.create_array(folder, data=data, chunks=chunks, dimension_names=("c", "y", "x"))
 
 
 def _display(pixels: np.ndarray) -> dict[str, Any]:

@@ -106,7 +106,7 @@ def write_maps(
     folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass], *, ids: bool
 ) -> None:
     lines = ["background", *(one_line(kind.name) for kind in classes), ""]
-    (folder / "classes.txt").write_text("\n".join(lines), "utf-8")
+    (folder / "classes.txt").write_text("\n".join(lines), "utf-8", newline="\n")
     for item in items:
         part, values = folder / item.part, item.class_map()
         item.save_image(part / "images")

@@ -11,7 +11,16 @@ import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, ImageError, LabelError
 from napari_c2fnet.exchange.naming import unique_stems
-from napari_c2fnet.files import fingerprint, replacing, stamp
+from napari_c2fnet.files import (
+    clear_away,
+    fingerprint,
+    folded,
+    in_bulk,
+    remove,
+    replacing,
+    stamp,
+    sync,
+)
 from napari_c2fnet.inference.crews import Outcomes, hire
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.streaming import stream
@@ -81,6 +90,7 @@ def predict(
             written += not error
             progress("Predicting", done, len(to_do))
     _sweep(out)
+    sync(out)
     return Predicted(written, kept, list(dict.fromkeys(problems)))
 
 
@@ -91,7 +101,7 @@ def write_masks(
         shares = view.probabilities() if probabilities else view.propose().view(np.uint8)
         levels = (shares * 255).round().astype(np.uint8, copy=False)
         try:
-            with replacing(job.target) as file:
+            with in_bulk(), replacing(job.target) as file:
                 file.write_bytes(signed(cv2.imencode(".png", levels)[1].tobytes(), job.signature))
         except OSError as error:  # A full disk ends the run: it is no fault of this image.
             raise OSError(error.errno, error.strerror, str(job.target)) from error
@@ -165,17 +175,18 @@ def _clear_the_way(
         more = f" ({len(refusals) - 1} more are in the way)" * (len(refusals) > 1)
         raise C2FNetError(refusals[0] + more)
     for path in stale:
-        path.unlink(missing_ok=True)
+        remove(path)
     return to_do, kept, refusals
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def _identity(path: Path) -> tuple[int, int | str] | None:
     """The same through links, and where names ignore case. None if there is no such file."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    # Some of Windows' network and cloud drives give every file the number 0.
+    return status.st_dev, status.st_ino or folded(str(path.resolve()))
 
 
 def _sweep(out: Path) -> None:
@@ -183,4 +194,4 @@ def _sweep(out: Path) -> None:
     if left := list(out.glob(f".{'[0-9a-f]' * 32}.partial.png")):
         time.sleep(1)  # A living one, with other images for this folder, has finished by then.
         for path in left:
-            path.unlink(missing_ok=True)
+            clear_away(path)

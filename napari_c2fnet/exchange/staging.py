@@ -1,12 +1,14 @@
 """A folder that appears whole or not at all."""
 
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
+
+from napari_c2fnet.files import clear_away, rename
 
 PREFIX = ".c2fnet-partial-"
 
@@ -22,7 +24,9 @@ def staged(target: Path, replacing: Sequence[Path] = ()) -> Iterator[Path]:
     home = target if inside else target.parent
     home.mkdir(parents=True, exist_ok=True)
     _sweep(home)
-    stage = Path(tempfile.mkdtemp(prefix=PREFIX, dir=home))
+    # On Windows, `mkdtemp` tries a read-only folder without end, and shuts other users out.
+    stage = home / f"{PREFIX}{uuid.uuid4().hex[:8]}"
+    stage.mkdir()
     try:
         with FileLock(stage / "lock"):
             new, old = stage / "new", stage / "old"
@@ -35,7 +39,7 @@ def staged(target: Path, replacing: Sequence[Path] = ()) -> Iterator[Path]:
             else:
                 _move([(new, target)])
     finally:
-        shutil.rmtree(stage, ignore_errors=True)
+        clear_away(stage)
 
 
 def _move(moves: Sequence[tuple[Path, Path]]) -> None:
@@ -45,10 +49,10 @@ def _move(moves: Sequence[tuple[Path, Path]]) -> None:
         for source, destination in moves:
             if destination.exists():
                 raise FileExistsError(0, "appeared during the export", str(destination))
-            done.append((source.rename(destination), source))
+            done.append((rename(source, destination), source))
     except BaseException:
         for destination, source in reversed(done):
-            destination.rename(source)
+            rename(destination, source)
         raise
 
 

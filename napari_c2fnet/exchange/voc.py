@@ -81,12 +81,12 @@ def write(folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass]) -
         (folder / "ImageSets" / task).mkdir(parents=True)
         for part, stems in sets.items():
             (folder / "ImageSets" / task / f"{part}.txt").write_text(
-                "\n".join([*stems, ""]), "utf-8"
+                "\n".join([*stems, ""]), "utf-8", newline="\n"
             )
     rows = zip(["background", *names], PALETTE[:IGNORE], strict=False)
     lines = [f"{name}:{r},{g},{b}::\n" for name, (r, g, b) in rows]
     header = "# label:color_rgb:parts:actions\n"
-    (folder / "labelmap.txt").write_text(header + "".join(lines), "utf-8")
+    (folder / "labelmap.txt").write_text(header + "".join(lines), "utf-8", newline="\n")
 
 
 def _save(path: Path, values: np.ndarray) -> None:

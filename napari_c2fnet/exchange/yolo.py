@@ -91,14 +91,15 @@ def write(folder: Path, items: Iterable[Item], classes: Sequence[ObjectClass]) -
     for item in items:
         parts[item.part or "train"] = (Path(item.part) / "images").as_posix()
         item.save_image(folder / item.part / "images")
-        with item.file(folder / item.part / "labels", ".txt").open("w", encoding="ascii") as file:
+        path = item.file(folder / item.part / "labels", ".txt")
+        with path.open("w", encoding="ascii", newline="\n") as file:
             for thing in item.objects():
                 for ring in _rings(thing):
                     fractions = ((ring + 0.5) / item.entry.shape[::-1]).ravel().tolist()
                     print(thing.kind, *(f"{value:.6f}" for value in fractions), file=file)
     document = parts | {"names": dict(enumerate(kind.name for kind in classes))}
     text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
-    (folder / "data.yaml").write_text(text, "utf-8")
+    (folder / "data.yaml").write_text(text, "utf-8", newline="\n")
 
 
 def _rings(thing: Object) -> Iterator[np.ndarray]:

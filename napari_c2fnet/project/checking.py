@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from napari_c2fnet.errors import DamageError, ProjectError
-from napari_c2fnet.files import PARTIAL, replacing
+from napari_c2fnet.files import PARTIAL, clear_away, remove, replacing
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.index import INDEX, writing
 from napari_c2fnet.project.journal import JOURNAL
@@ -92,7 +92,7 @@ class _Doctor:
         with self.index.transaction():
             self.store.sweep()
             for leftover in self.store.path.glob(PARTIAL):
-                leftover.unlink()
+                clear_away(leftover)
         adopted, unreadable = adopt(self.index, self.store, progress)
         self.mended += [
             f"{revision.name}: a mask that the index lacked is now among its revisions."
@@ -191,7 +191,7 @@ class _Doctor:
             if current and current in models.numbers() and models.version(current).time:
                 choice = models.ancestor(current)
             with replacing(models.folder / "current") as partial:
-                partial.write_text(str(choice))
+                partial.write_text(str(choice), "ascii")
         name = f"version {choice}" if choice else "the shipped model"
         self.problems.append(f"{models.folder}: the model in use is lost; {name} is used instead")
 
@@ -210,12 +210,12 @@ class _Doctor:
             return False
 
     def caches(self) -> None:
-        for path in (self.project.path / "cache").glob("*.sqlite"):
+        for path in (self.project.path / "cache").glob("[!.]*.sqlite"):
             try:
                 with closing(sqlite3.connect(path, 30)) as db:
                     sound = db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             except sqlite3.DatabaseError as error:
                 sound = isinstance(error, sqlite3.OperationalError)  # It is only in use.
             if not sound:
-                path.unlink()
+                remove(path)
                 self.mended.append(f"cache/{path.name} was damaged, and will be made again.")

@@ -104,7 +104,7 @@ class Footage:
         with suppress(OSError):  # Without a cache it is only slower.
             self._notes.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self._notes) as partial, self._lock:
-                partial.write_text(json.dumps([self.count, self.landmarks]))
+                partial.write_text(json.dumps([self.count, self.landmarks]), "ascii")
 
     @contextmanager
     def _open(self) -> Iterator[av.VideoStream]:

@@ -4,13 +4,14 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from napari_c2fnet.errors import DamageError, ProjectError
+from napari_c2fnet.files import is_thorough
 from napari_c2fnet.project.journal import note
 from napari_c2fnet.project.records import FORMAT, LABELLED, TO_DO, Entry, Revision, State
 
@@ -62,6 +63,23 @@ class Index:
         with self._lock:
             self._db.close()
 
+    def copy_over(self, path: Path, waiting: Callable[[], object]) -> None:
+        """Writes this index into another one's file, however damaged that is.
+
+        Windows could not replace the file while another window has it open.
+        """
+
+        def copy() -> None:
+            with closing(sqlite3.connect(path, 1)) as target:
+                self._db.backup(target, progress=lambda *_: waiting())
+
+        with self._lock, self._explained():
+            try:
+                copy()
+            except sqlite3.DatabaseError:  # Then nobody else can be writing to it either.
+                path.write_bytes(b"")
+                copy()
+
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock, self._explained():
             self._follow()
@@ -75,12 +93,12 @@ class Index:
                 yield
                 return
             self._follow()
-            if not (in_a_run := time.monotonic() - self._released < PAUSE):
-                self._turn_began = time.monotonic()
+            if not (in_a_run := time.perf_counter() - self._released < PAUSE):
+                self._turn_began = time.perf_counter()
             with self._db:
                 self._begin()
                 yield
-            self._released = time.monotonic()
+            self._released = time.perf_counter()
         if in_a_run and self._released - self._turn_began > TURN:
             time.sleep(PAUSE)
 
@@ -175,7 +193,7 @@ class Index:
             on_failure.pop_all()
 
     def _follow(self) -> None:
-        """Goes over to the index that `check` has put in the place of the open one."""
+        """Goes over to the index that `check` has made, if the open one was deleted."""
         if self._db.in_transaction:
             return
         try:
@@ -190,6 +208,7 @@ class Index:
     def _begin(self) -> None:
         """Asks often enough to meet a pause. SQLite's own waiting slows to ten tries a second."""
         deadline = time.monotonic() + PATIENCE
+        self._db.execute(f"PRAGMA fullfsync = {is_thorough():d}")  # Only macOS heeds it.
         self._db.execute("PRAGMA busy_timeout = 2")
         try:
             while not self._db.in_transaction:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet.errors import DamageError, LabelError, ProjectError
+from napari_c2fnet.files import in_bulk
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.classes import DEFAULT
 from napari_c2fnet.project.originals import register
@@ -82,12 +83,13 @@ class Merger:
     def take(self, entries: Sequence[Entry], progress: Progress) -> None:
         self._take_classes()
         worked_on = [entry for entry in entries if entry.state is not State.UNSEEN]
-        for done, entry in enumerate(worked_on):
-            progress(f"Copying from {self.theirs.path.name}", done, len(worked_on))
-            try:
-                self._take_image(entry)
-            except DamageError as error:
-                self.problems.append(str(error))
+        with in_bulk(self.ours.path):
+            for done, entry in enumerate(worked_on):
+                progress(f"Copying from {self.theirs.path.name}", done, len(worked_on))
+                try:
+                    self._take_image(entry)
+                except DamageError as error:
+                    self.problems.append(str(error))
 
     def _take_classes(self) -> None:
         kinds, known = self.theirs.classes.all(), self.ours.classes.names()

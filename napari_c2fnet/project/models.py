@@ -12,7 +12,14 @@ from pathlib import Path
 from filelock import FileLock
 
 from napari_c2fnet.errors import DamageError, ModelError
-from napari_c2fnet.files import PARTIAL, current_fingerprint, fingerprint, replacing
+from napari_c2fnet.files import (
+    PARTIAL,
+    clear_away,
+    current_fingerprint,
+    fingerprint,
+    patiently,
+    replacing,
+)
 from napari_c2fnet.pretrained import SHIPPED, Header
 from napari_c2fnet.project.index import writing
 
@@ -90,7 +97,7 @@ class Models:
     def current(self) -> int:
         path = self.folder / "current"
         try:
-            return int(path.read_bytes())
+            return int(patiently(path.read_bytes))  # Windows refuses while it is being replaced.
         except FileNotFoundError:
             return 0
         except ValueError as error:
@@ -99,7 +106,7 @@ class Models:
     def use(self, number: int) -> None:
         Header.read(self.file(number))
         with self.locked(), replacing(self.folder / "current") as partial:
-            partial.write_text(str(number))
+            partial.write_text(str(number), "ascii")
 
     def go_back(self) -> None:
         """Returns to the model that the one in use was made from."""
@@ -137,7 +144,7 @@ class Models:
     def write_record(self, version: Version) -> None:
         """The caller holds the lock."""
         with replacing(self.record_path(version.number)) as partial:
-            partial.write_text(json.dumps(asdict(version), indent=1))
+            partial.write_text(json.dumps(asdict(version), indent=1), "ascii")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -146,7 +153,7 @@ class Models:
             self.folder.mkdir(exist_ok=True)
             with FileLock(self.folder / "numbering.lock"):
                 for leftover in self.folder.glob(PARTIAL):
-                    leftover.unlink()
+                    clear_away(leftover)
                 yield
 
     def adopt(self, weights: Path) -> Version:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import time
 import uuid
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from napari_c2fnet.errors import DamageError, LabelError, ProjectError
-from napari_c2fnet.files import data_folder
+from napari_c2fnet.files import data_folder, is_writable
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.adding import Added, Adder, leads, locate
 from napari_c2fnet.project.classes import Classes
@@ -46,7 +47,7 @@ def project_for(folder: Path) -> Path:
     away = data_folder() / "projects" / f"{folder.name}-{digest}{SUFFIX}"
     if is_project(away):
         return away
-    return beside if is_project(beside) or os.access(folder.parent, os.W_OK) else away
+    return beside if is_project(beside) or is_writable(folder.parent) else away
 
 
 class Project:
@@ -86,7 +87,10 @@ class Project:
         return cls(path)
 
     def close(self) -> None:
+        """Lets go of every file, so that on Windows too they can be moved or deleted."""
         self.index.close()
+        if video := sys.modules.get("napari_c2fnet.project.video"):  # It is slow to import.
+            video.close_videos()
 
     def __enter__(self) -> Self:
         return self

@@ -1,13 +1,16 @@
 """Making the index again: labels from `labels.zarr` alone, and the rest from the journal."""
 
+import shutil
 import sqlite3
 import time
+import uuid
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from napari_c2fnet.errors import DamageError
-from napari_c2fnet.files import replacing, sync
+from napari_c2fnet.files import clear_away, partial_beside, rename, sync
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.index import INDEX, Index
 from napari_c2fnet.project.journal import events
@@ -15,29 +18,32 @@ from napari_c2fnet.project.records import Entry, Revision
 from napari_c2fnet.project.store import MaskStore
 
 
-def set_aside(project: Path, path: Path) -> None:
+def set_aside(project: Path, path: Path, how: Callable[[Path, Path], Path] = rename) -> None:
     """Moves something damaged into `damaged/`, if it is there. Nothing in it is ever replaced."""
     if path.exists():
         (project / "damaged").mkdir(exist_ok=True)
-        path.rename(project / "damaged" / f"{time.time_ns():x}-{path.name}")
+        # The time alone could repeat: Windows' clock ticks 64 times a second.
+        how(path, project / "damaged" / f"{time.time_ns():x}-{uuid.uuid4().hex[:4]}-{path.name}")
         sync(project / "damaged")
 
 
 def rebuild_index(project: Path, progress: Progress) -> None:
-    """The old index stays in its place until the new one is whole."""
-    store = MaskStore(project)
-    with replacing(project / INDEX) as partial:
-        with closing(Index(partial)) as index, index.transaction():
-            skipped = _replay(project, index)
-            if classes := store.description().get("classes"):
-                index.set("classes", classes)
-            adopt(index, store, progress)
-            for name, newest in skipped.items():
-                if index.newest(name) == newest:
-                    index.skip(name)
-        # SQLite would apply the old index's rollback journal to the new one.
-        set_aside(project, project / f"{INDEX}-journal")
-        set_aside(project, project / INDEX)
+    """The old index stays as it is until the new one is whole."""
+    store, partial = MaskStore(project), partial_beside(project / INDEX)
+    try:
+        with closing(Index(partial)) as index:
+            with index.transaction():
+                skipped = _replay(project, index)
+                if classes := store.description().get("classes"):
+                    index.set("classes", classes)
+                adopt(index, store, progress)
+                for name, newest in skipped.items():
+                    if index.newest(name) == newest:
+                        index.skip(name)
+            set_aside(project, project / INDEX, shutil.copyfile)
+            index.copy_over(project / INDEX, lambda: progress("Writing the index", 0, 0))
+    finally:
+        clear_away(partial)
 
 
 def adopt(index: Index, store: MaskStore, progress: Progress) -> tuple[list[Revision], list[str]]:

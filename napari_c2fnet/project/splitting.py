@@ -2,13 +2,13 @@
 
 import math
 import shutil
-import uuid
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_c2fnet.errors import ProjectError
+from napari_c2fnet.files import clear_away, partial_beside, rename
 from napari_c2fnet.progress import Progress, quietly
 from napari_c2fnet.project.index import writing
 from napari_c2fnet.project.merging import Merger
@@ -78,7 +78,7 @@ def _divide(entries: Sequence[Entry], parts: int, overlap: int) -> list[set[str]
 def _write_part(
     project: Project, entries: Sequence[Entry], path: Path, problems: list[str], progress: Progress
 ) -> None:
-    staged = path.with_name(f".{uuid.uuid4().hex}.partial")
+    staged = partial_beside(path)
     try:
         with writing(path.parent):
             with Project.open(staged, create=True) as part:
@@ -92,6 +92,6 @@ def _write_part(
                 if project.models.folder.is_dir():
                     litter = shutil.ignore_patterns(".*", "*.lock")
                     shutil.copytree(project.models.folder, part.models.folder, ignore=litter)
-            staged.rename(path)
+            rename(staged, path)
     finally:
-        shutil.rmtree(staged, ignore_errors=True)
+        clear_away(staged)

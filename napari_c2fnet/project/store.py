@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import zarr
 from imagecodecs import zstd_decode
+from zarr.abc.buffer import Buffer
 from zarr.codecs import ZstdCodec
 
 from napari_c2fnet.errors import DamageError
-from napari_c2fnet.files import replacing, sync
+from napari_c2fnet.files import in_bulk, rename, replacing, sync
 from napari_c2fnet.project.records import FORMAT
 
 STORE = "labels.zarr"
@@ -40,7 +41,7 @@ class MaskStore:
         attributes = {"format": FORMAT, "classes": classes}
         group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
         with replacing(self.path / METADATA) as partial:
-            partial.write_text(json.dumps(group, indent=1))
+            partial.write_text(json.dumps(group, indent=1), "ascii")
 
     def description(self) -> dict[str, Any]:
         """Empty if it cannot be read."""
@@ -66,20 +67,22 @@ class MaskStore:
         staged = self._incoming / key
         attributes = json.loads(json.dumps(attributes))
         try:
-            zarr.create_array(
-                staged,
-                data=mask,
-                chunks=mask.shape,
-                compressors=ZstdCodec(level=1, checksum=True),
-                chunk_key_encoding={"name": "default", "separator": "."},
-                attributes=attributes | {"checksum": _checksum(attributes)},
-                config={"write_empty_chunks": True},
-            )
-            for path in (staged / CHUNK, staged / METADATA, staged):
-                sync(path)
-            make_way()
-            staged.rename(self.path / key)
-            sync(self.path)
+            with zarr_folder(staged) as folder:
+                zarr.create_array(
+                    folder,
+                    data=mask,
+                    chunks=mask.shape,
+                    compressors=ZstdCodec(level=1, checksum=True),
+                    chunk_key_encoding={"name": "default", "separator": "."},
+                    attributes=attributes | {"checksum": _checksum(attributes)},
+                    config={"write_empty_chunks": True},
+                )
+            with in_bulk():  # The commit of the array's row waits for the drive.
+                for path in (staged / CHUNK, staged / METADATA, staged):
+                    sync(path)
+                make_way()
+                rename(staged, self.path / key)
+                sync(self.path)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
 
@@ -98,7 +101,11 @@ class MaskStore:
     def salvage(self, key: str, shape: tuple[int, int]) -> np.ndarray:
         """Reads a chunk without its metadata. The chunk's own checksum vouches for it."""
         with self._reading(key):
-            content = zstd_decode((self.path / key / CHUNK).read_bytes())
+            chunk = (self.path / key / CHUNK).read_bytes()
+            try:
+                content = zstd_decode(chunk)
+            except RuntimeError:  # On Windows, release 0.1.0 cut off a last byte of 0x1A.
+                content = zstd_decode(chunk + b"\x1a")
             wide = len(content) > shape[0] * shape[1]
             return np.frombuffer(content, "<u2" if wide else "u1").reshape(shape)
 
@@ -113,7 +120,7 @@ class MaskStore:
         """Moved out first, so that a kill never leaves half an array that looks like damage."""
         with suppress(OSError):  # What is left behind only takes room.
             self._incoming.mkdir(exist_ok=True)
-            shutil.rmtree((self.path / key).rename(self._incoming / f"{key}.discarded"))
+            shutil.rmtree(rename(self.path / key, self._incoming / f"{key}.discarded"))
 
     def sweep(self) -> None:
         """Removes what killed saves left. Nobody was told that any of it was saved."""
@@ -130,6 +137,19 @@ class MaskStore:
             raise DamageError(
                 f"{self.path / key}: damaged or missing ({cause}); run `c2fnet check`"
             ) from error
+
+
+@contextmanager
+def zarr_folder(path: Path) -> Iterator[dict[str, Buffer]]:
+    """Yields a store in memory, whose files are then written into the new folder `path`.
+
+    zarr's own writing renames each file, and gives up at once if an antivirus has it open.
+    """
+    files: dict[str, Buffer] = {}
+    yield files
+    for name, content in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content.to_bytes())
 
 
 def _checksum(attributes: dict[str, Any]) -> int:

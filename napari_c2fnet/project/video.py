@@ -52,6 +52,14 @@ class Player:
             # A copy, since a frame that was stored as RGB is still the decoder's.
             return upright(samples, self.footage.orientation).copy()
 
+    def close(self) -> None:
+        """Does not wait for a thread that is reading: the file then closes with the player."""
+        if self._lock.acquire(blocking=False):
+            frames, self._frames = self._frames, None
+            self._lock.release()
+            if frames:
+                frames.close()
+
     def _advance(self, number: int) -> av.VideoFrame:
         if self.footage.count is not None and number >= self.footage.count:
             raise no_frame(number)
@@ -81,14 +89,15 @@ def _player(path: Path, progress: Progress = quietly) -> Player:
     with _players_lock:
         player = _players[key] = _players.pop(key, player)
         if len(_players) > OPEN_VIDEOS:
-            del _players[next(iter(_players))]
+            _players.pop(next(iter(_players))).close()
     return player
 
 
 def close_videos() -> None:
     """Lets go of the videos read last. Windows cannot move or delete a file that is open."""
     with _players_lock:
-        _players.clear()
+        while _players:
+            _players.popitem()[1].close()
 
 
 def read(path: Path, frame: int | None) -> Raster:

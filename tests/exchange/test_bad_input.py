@@ -11,6 +11,7 @@ import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from imagecodecs import zstd_encode
+from studies import link
 from zarr.codecs import BloscCodec, Crc32cCodec, GzipCodec
 
 from napari_c2fnet.errors import LabelError
@@ -106,8 +107,12 @@ def test_a_file_past_the_limit_is_refused_unread(project, tmp_path):
 def test_nothing_outside_the_named_folder_is_read(project, tmp_path, objects):
     (tmp_path / "in").mkdir()
     write_mask(tmp_path / "outside.png", objects)
-    (tmp_path / "in/a.png").symlink_to(tmp_path / "outside.png")
+    link(tmp_path / "in/a.png", tmp_path / "outside.png")
     assert "link out of" in problems(project, tmp_path / "in")[0]
+    assert project.mask("a.jpg") is None
+
+
+def test_an_xml_file_cannot_name_another_to_be_read(project, tmp_path):
     (tmp_path / "private.txt").write_text("private")
     entity = f'<!DOCTYPE a [<!ENTITY e SYSTEM "{(tmp_path / "private.txt").as_uri()}">]>'
     (tmp_path / "a.xml").write_text(entity + SAMPLES[-1][1].replace(">x<", ">&e;<"))

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
+from studies import link
 
 from napari_c2fnet import C2FNetError, Project, read_image
 from napari_c2fnet.cli import main
@@ -96,12 +97,14 @@ def test_a_folder_of_true_masks_is_left_alone_unless_asked(images, tmp_path):
     assert predict(images, truth, overwrite=True).written == 2
 
 
-def test_an_input_is_never_overwritten(images, tmp_path):
+@pytest.mark.parametrize("out", ["itself", "link"])
+def test_an_input_is_never_overwritten(images, tmp_path, out):
     Image.open(images / "a.jpg").save(images / "c.png")
-    (tmp_path / "link").symlink_to(images)
+    if out == "link":
+        link(tmp_path / "link", images)
     before = contents(images)
     with pytest.raises(C2FNetError, match="one of the images"):
-        predict(images, tmp_path / "link", overwrite=True)
+        predict(images, tmp_path / "link" if out == "link" else images, overwrite=True)
     assert contents(images) == before
 
 

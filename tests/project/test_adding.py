@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from studies import link
 
 from napari_c2fnet import Project
 from napari_c2fnet.errors import CancelledError, ImageError
@@ -43,15 +44,23 @@ def test_images_come_in_natural_order_and_litter_is_ignored(project, folder):
 
 def test_broken_files_are_named_and_the_rest_are_added(project, folder):
     make(folder, "a.png", "z.png")
-    broken = ["b.jpg", "c.tif", "d.mp4", "e.heic", "f.png", "g.png"]
-    for name, content in zip(broken, [b"", b"II*\0junk", b"junk", b"junk"], strict=False):
+    broken = ["b.jpg", "c.tif", "d.mp4", "e.heic"]
+    for name, content in zip(broken, [b"", b"II*\0junk", b"junk", b"junk"], strict=True):
         (folder / name).write_bytes(content)
-    (folder / "f.png").symlink_to("gone.png")
-    (folder / "g.png").symlink_to("g.png")
-    os.mkfifo(folder / "pipe.png")
     added = project.add(folder)
     assert names(project) == ["a.png", "z.png"]
     assert [p.partition(": ")[0] for p in added.problems] == [str(folder / b) for b in broken]
+
+
+def test_broken_links_are_named_and_a_pipe_is_passed_over(project, folder):
+    make(folder, "a.png")
+    link(folder / "f.png", "gone.png")
+    link(folder / "g.png", "g.png")
+    if hasattr(os, "mkfifo"):
+        os.mkfifo(folder / "pipe.png")
+    problems = project.add(folder).problems
+    assert names(project) == ["a.png"]
+    assert [p.partition(": ")[0] for p in problems] == [str(folder / f"{n}.png") for n in "fg"]
 
 
 def test_names_of_mask_folders():
@@ -69,17 +78,17 @@ def test_masks_beside_images_are_left_out_and_said(project, folder):
     added = project.add(make(folder, *images, *masks, "masks/a.png"))
     assert names(project) == images
     assert added.masks == [folder / name for name in [*masks, "masks"]]
-    assert "data/b_mask.png" in added.note
+    assert f"data{os.sep}b_mask.png" in added.note
     assert project.add(folder / "masks").new == project.add(folder / "p12.tiff").new == 1
 
 
 def test_a_file_is_added_once_however_it_is_reached(project, folder, tmp_path):
     make(folder, "a.png", "sub/b.png")
     make(tmp_path, "elsewhere/c.png", "unasked.png")
-    (folder / "link.png").symlink_to("a.png")
-    (folder / "far").symlink_to(tmp_path / "elsewhere")
-    (folder / "sub" / "up").symlink_to(tmp_path)
-    (tmp_path / "alias").symlink_to(folder)
+    link(folder / "link.png", "a.png")
+    link(folder / "far", tmp_path / "elsewhere")
+    link(folder / "sub" / "up", tmp_path)
+    link(tmp_path / "alias", folder)
     project.add(folder)
     for source in folder, folder / "sub", folder / "a.png", tmp_path / "alias", folder / "far":
         assert project.add(source).new == 0

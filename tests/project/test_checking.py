@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import sys
 from functools import partial
 
 import numpy as np
@@ -189,6 +190,8 @@ def test_moved_images_are_told_from_their_copies_in_an_export(worked, tmp_path, 
 
 @harms
 def test_an_open_project_goes_on_with_the_index_that_was_rebuilt(worked, harm):
+    if harm is HARMS["deleted"] and sys.platform == "win32":
+        pytest.skip("Windows lets nobody delete an index that is open")
     harm(worked.path / "index.sqlite")
     with pytest.raises(DamageError, match="run `c2fnet check`"):
         worked.accept("d.png", blob(4))
