@@ -18,23 +18,20 @@ from napari_c2fnet.project.checking import check_project
 from napari_c2fnet.project.records import Details
 from napari_c2fnet.project.revisions import disagreements
 
-pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="forks, and changes users and limits"),
-    pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="forks or mounts, as only Linux can")
 
 
-def apart(*works):
-    """Runs each in a process of its own, all at once."""
-    children = [multiprocessing.get_context("fork").Process(target=work) for work in works]
-    for child in children:
-        child.start()
-    for child in children:
-        child.join(100)
-        child.kill()
-    assert [child.exitcode for child in children] == [0] * len(works)
+def apart(work):
+    """Runs in a process of its own."""
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join(100)
+    child.kill()
+    assert child.exitcode == 0
 
 
+@on_linux
 def test_kills_at_random_moments_do_no_harm():
     script = Path(__file__).parents[2] / "benchmarks" / "kills.py"
     result = subprocess.run([sys.executable, script, "15", "7"], capture_output=True, text=True)
@@ -43,17 +40,33 @@ def test_kills_at_random_moments_do_no_harm():
 
 
 def test_saves_of_one_image_from_two_processes_all_survive_a_third_that_checks(project):
-    def save(author):
-        with Project.open(project.path) as own:
-            for size in range(1, 7):
-                own.draft("a.png", blob(0), Details(author))
-                own.accept("a.png", blob(size), Details(author))
-
-    def check():
-        for _ in range(4):
-            assert not check_project(project.path).problems
-
-    apart(lambda: save("one"), lambda: save("two"), check)
+    script = """
+import sys
+from studies import blob
+from napari_c2fnet import Project, check_project
+from napari_c2fnet.project.records import Details
+path, author = sys.argv[1:]
+with Project.open(path) as own:
+    print("ready", flush=True)
+    sys.stdin.read()
+    for size in range(1, 7):
+        if author == "checker":
+            assert not check_project(path).problems
+        else:
+            own.draft("a.png", blob(0), Details(author))
+            own.accept("a.png", blob(size), Details(author))
+"""
+    command, tests = [sys.executable, "-c", script, project.path], Path(__file__).parents[1]
+    children = [
+        subprocess.Popen([*command, who], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=tests)
+        for who in ("one", "two", "checker")
+    ]
+    for child in children:
+        with child.stdout:
+            child.stdout.readline()
+    for child in children:
+        child.stdin.close()
+    assert [child.wait(100) for child in children] == [0, 0, 0]
     labels = [revision for revision in project.revisions("a.png") if revision.state != "draft"]
     saved = sorted((r.details.author, project.read(r).sum() // 4) for r in labels)
     assert saved == [(author, size) for author in ("one", "two") for size in range(1, 7)]
@@ -69,6 +82,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
+@on_linux
 def test_a_full_disk_loses_nothing_whichever_write_it_stops(small_disk):
     with study(small_disk) as project:
         last, filler, refusals = project.accept("a.png", blob(1)), small_disk / "filler", set()
@@ -89,6 +103,7 @@ def test_a_full_disk_loses_nothing_whichever_write_it_stops(small_disk):
     assert not check_project(project.path).problems
 
 
+@on_linux
 def test_a_write_past_a_quota_is_refused_and_works_once_there_is_room(project):
     import resource
 
@@ -109,6 +124,7 @@ def test_a_write_past_a_quota_is_refused_and_works_once_there_is_room(project):
     np.testing.assert_array_equal(project.mask("a.png"), blob(3))
 
 
+@on_linux
 def test_a_read_only_project_can_be_read_and_says_why_it_cannot_be_written():
     def visit():
         if os.getuid() == 0:
