@@ -6,14 +6,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnxruntime
 
+from napari_c2fnet.backbones import sha256
 from napari_c2fnet.errors import ModelError
 from napari_c2fnet.files import cache_folder, fingerprint
-from napari_c2fnet.inference.engine import Tensors
+from napari_c2fnet.inference.engine import Engine, Tensors
 from napari_c2fnet.processes import run_apart
 from napari_c2fnet.progress import Progress, quietly
+
+onnxruntime.disable_telemetry_events()  # Its Windows build ignores the environment's switch.
 
 STAGES = ("encode", "propose", "prepare", "correct")
 KEPT = 8
@@ -27,15 +29,20 @@ def compiled_folder(weights: Path, grid: int) -> Path:
     return cache_folder() / "compiled" / name
 
 
-class OnnxEngine:
-    batch = 1
+def whole_graph(folder: Path, stage: str) -> Path | None:
+    """A stage's graph, unless it is missing or damaged: its name ends in its hash."""
+    return next((g for g in folder.glob(f"{stage}-*.onnx") if g.stem.endswith(sha256(g))), None)
+
+
+class OnnxEngine(Engine):
+    method = "ONNX Runtime in 8 bits"
 
     def __init__(self, weights: Path, grid: int, progress: Progress = quietly) -> None:
         self.grid, folder = grid, compiled_folder(weights, grid)
         try:
             self._sessions = _sessions(folder)
         except ModelError:
-            # Tracing needs torch and holds the interpreter for seconds, so it is done apart.
+            # Exporting needs torch and holds the interpreter for seconds, so it is done apart.
             target = "napari_c2fnet.inference.onnx_export:export"
             run_apart(target, progress, weights=weights, grid=grid)
             self._sessions = _sessions(folder)
@@ -49,9 +56,6 @@ class OnnxEngine:
         # The exporter drops inputs that a stage does not use, so they are named by position.
         return session.run(None, {i.name: inputs[int(i.name[1:])] for i in session.get_inputs()})
 
-    def fetch(self, tensor: Any) -> np.ndarray:
-        return tensor
-
 
 def _sessions(folder: Path) -> dict[str, Any]:
     options = onnxruntime.SessionOptions()
@@ -60,9 +64,7 @@ def _sessions(folder: Path) -> dict[str, Any]:
     options.log_severity_level = 3
     sessions = {}
     for stage in STAGES:
-        graphs = folder.glob(f"{stage}-*.onnx")
-        graph = next((g for g in graphs if g.stem == f"{stage}-{fingerprint(g)}"), None)
-        if graph is None:
+        if not (graph := whole_graph(folder, stage)):
             raise ModelError(f"{folder}: the compiled model is missing or damaged")
         sessions[stage] = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     return sessions

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from napari_c2fnet.marks import PROMPTS
 from napari_c2fnet.network.corrector import Context
-from napari_c2fnet.network.encoder import summary
+from napari_c2fnet.network.encoder import Features, summary
 from napari_c2fnet.network.model import Network
 
 
@@ -31,8 +31,12 @@ def stages(network: Network, grid: int) -> dict[str, Stage]:
     """
     encoder, corrector = network.encoder, network.corrector
     encoder.freeze(grid)
+
+    def encode(image: Tensor) -> Features:
+        return encoder(image.permute(0, 3, 1, 2).to(encoder.mean.dtype) / 255)
+
     return {
-        "encode": Stage(encoder, lambda image: encoder(image.permute(0, 3, 1, 2).float() / 255)),
+        "encode": Stage(encoder, encode),
         "propose": Stage(network, lambda *x: (*network.propose(x), summary(x))),
         "prepare": Stage(corrector, lambda *x: corrector.prepare(x)),
         "correct": Stage(corrector, lambda prompts, *x: (corrector(Context(*x), prompts),)),
