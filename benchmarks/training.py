@@ -14,8 +14,9 @@ import torch
 
 from napari_c2fnet.inference.devices import choose_device, device_name
 from napari_c2fnet.learning.examples import Example
+from napari_c2fnet.learning.hardware import half_precision
 from napari_c2fnet.learning.recipes import PRESETS, Recipe
-from napari_c2fnet.learning.training import half_precision, train
+from napari_c2fnet.learning.training import train
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.pretrained import RESNETS, Architecture, Header
 

@@ -25,5 +25,9 @@ class ModelError(C2FNetError):
     """Weights are missing or unreadable, or the device cannot run them."""
 
 
+class GpuError(ModelError):
+    """A GPU failed the self-check."""
+
+
 class CancelledError(C2FNetError):
     """Raised by a progress callable to stop the work that reports to it."""

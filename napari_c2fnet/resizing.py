@@ -6,12 +6,17 @@ import cv2
 import numpy as np
 
 
-def squash(image: np.ndarray, side: int) -> np.ndarray:
-    """An image as the square that the encoder takes."""
-    # Averaging by whole factors is many times faster than by fractions, so those go first.
+def halve(image: np.ndarray, side: int) -> np.ndarray:
+    """As often as leaves at least `side`. It is many times faster than averaging by fractions."""
     while min(image.shape[:2]) >= 2 * side:
         rows, columns = image.shape[0] // 2, image.shape[1] // 2
         image = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR)
+    return image
+
+
+def squash(image: np.ndarray, side: int) -> np.ndarray:
+    """An image as the square that the encoder takes."""
+    image = halve(image, side)
     shrinking = image.shape[0] * image.shape[1] > side**2
     how = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     return cv2.resize(image, (side, side), interpolation=how)

@@ -1,11 +1,17 @@
 """Choosing where the network runs."""
 
 import ctypes
+import platform
 import re
 import sys
 from pathlib import Path
 
 from napari_c2fnet.errors import ModelError
+
+REINSTALL = (
+    "pip install uv, and then: uv pip install --reinstall torch torchvision --torch-backend auto"
+)
+"""uv picks the build of torch that suits the driver."""
 
 
 def choose_device(wanted: str | None = None) -> str:
@@ -17,7 +23,7 @@ def choose_device(wanted: str | None = None) -> str:
     if wanted == "auto":
         return gpus[0] if gpus else "cpu"
     if wanted not in ("cpu", *gpus):
-        raise ModelError(f"device {wanted} is not available here")
+        raise ModelError(f"device {wanted} is not available here. {about_gpus()}")
     return wanted
 
 
@@ -29,8 +35,30 @@ def device_name(device: str) -> str:
     return {"cpu": "CPU", "mps": "Apple GPU"}[device]
 
 
+def about_gpus() -> str:
+    """Which GPUs there are, or why there is none and what would mend that."""
+    if not (maker := _gpu_driver()):
+        return "No GPU driver was found."
+    import torch
+
+    if gpus := _gpus():
+        return f"Found {', '.join(f'{gpu} ({device_name(gpu)})' for gpu in gpus[1:] or gpus)}."
+    if maker == "Apple":
+        return (
+            f"torch finds no Apple GPU. It needs an Apple chip, a recent macOS and an arm64 "
+            f"Python; this Python is {platform.machine()}."
+        )
+    build = torch.version.cuda if maker == "NVIDIA" else torch.version.hip
+    if build is None:
+        return f"There is an {maker} driver, but this torch was built without it. Run {REINSTALL}"
+    return (
+        f"There is an {maker} driver, but torch (built for version {build}) finds no card. "
+        f"If there is one, update the driver, or run {REINSTALL}"
+    )
+
+
 def _gpus() -> list[str]:
-    if not _has_gpu_driver():
+    if not _gpu_driver():
         return []  # A laptop without a GPU is spared torch: seconds, and half a gigabyte.
     import torch
 
@@ -39,11 +67,12 @@ def _gpus() -> list[str]:
     return ["mps"] if torch.backends.mps.is_available() else []
 
 
-def _has_gpu_driver() -> bool:
-    if sys.platform == "darwin" or Path("/dev/kfd").exists():  # Apple's, or AMD's.
-        return True
+def _gpu_driver() -> str:
+    """Its maker; empty if there is none."""
+    if sys.platform == "darwin":
+        return "Apple"
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return False
-    return True
+        return "AMD" if Path("/dev/kfd").exists() else ""
+    return "NVIDIA"

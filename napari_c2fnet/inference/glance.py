@@ -7,7 +7,6 @@ import numpy as np
 
 from napari_c2fnet.inference.engine import Engine, Tensors
 from napari_c2fnet.marks import Box, Mark, draw_prompts
-from napari_c2fnet.resizing import squash
 
 
 class Glance:
@@ -17,8 +16,7 @@ class Glance:
 
     @classmethod
     def at(cls, engine: Engine, image: np.ndarray, window: Box) -> "Glance":
-        pixels = squash(image[window.slices], 16 * engine.grid)
-        return cls(engine, window, engine.run("encode", pixels[None]))
+        return cls(engine, window, engine.run("encode", engine.squash([image[window.slices]])))
 
     @cached_property
     def context(self) -> Tensors:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from napari_c2fnet.inference.engine import Engine, Tensors
 from napari_c2fnet.inference.glance import Glance
 from napari_c2fnet.marks import Box
-from napari_c2fnet.resizing import enlarge, squash
+from napari_c2fnet.resizing import enlarge
 
 CANVAS = 640
 """The side at which the looks at a whole image and at a crop of it are put together."""
@@ -26,14 +27,14 @@ SPECK = 2e-4
 class Proposal:
     whole: Glance
     logits: np.ndarray
-    """A square that is stretched over the image."""
+    """A square that is stretched over the image, before it is `tidied`."""
     summary: np.ndarray
     confidence: float
 
 
 def propose(engine: Engine, images: Sequence[np.ndarray], careful: bool) -> list[Proposal]:
     """One pass, or if `careful` up to four: the image and a crop around the find, each mirrored."""
-    pixels = np.stack([squash(image, 16 * engine.grid) for image in images])
+    pixels = engine.squash(images)
     features, logits, summaries = _pass(engine, pixels)
     confidences = [_confidence(x) for x in logits]
     if careful:
@@ -42,7 +43,7 @@ def propose(engine: Engine, images: Sequence[np.ndarray], careful: bool) -> list
     return [
         Proposal(
             Glance(engine, Box(0, 0, *image.shape[:2]), [x[i : i + 1] for x in features]),
-            _tidied(maps[i]),
+            maps[i],
             summaries[i],
             confidences[i],
         )
@@ -50,15 +51,15 @@ def propose(engine: Engine, images: Sequence[np.ndarray], careful: bool) -> list
     ]
 
 
-def _pass(engine: Engine, pixels: np.ndarray) -> tuple[Tensors, np.ndarray, np.ndarray]:
+def _pass(engine: Engine, pixels: Any) -> tuple[Tensors, np.ndarray, np.ndarray]:
     features = engine.run("encode", pixels)
     logits, presence, summaries = map(engine.fetch, engine.run("propose", *features))
     doubted = presence[:, None, None] < PRESENT
     return features, np.where(doubted, -np.abs(logits[:, 0]), logits[:, 0]), summaries
 
 
-def _mirrored(engine: Engine, pixels: np.ndarray) -> np.ndarray:
-    return _pass(engine, pixels[:, :, ::-1].copy())[1][..., ::-1]
+def _mirrored(engine: Engine, pixels: Any) -> np.ndarray:
+    return _pass(engine, engine.mirror(pixels))[1][..., ::-1]
 
 
 def _closer(engine: Engine, images: Sequence[np.ndarray], logits: np.ndarray) -> list[np.ndarray]:
@@ -68,11 +69,11 @@ def _closer(engine: Engine, images: Sequence[np.ndarray], logits: np.ndarray) ->
     windows = {i: w for i, w in windows.items() if found[i].area and w.area < 0.75 * CANVAS**2}
     if not windows:
         return maps
-    canvas, side = Box(0, 0, CANVAS, CANVAS), 16 * engine.grid
+    canvas = Box(0, 0, CANVAS, CANVAS)
     crops = {
         i: images[i][w.through(canvas, images[i].shape[:2]).slices] for i, w in windows.items()
     }
-    pixels = np.stack([squash(crop, side) for crop in crops.values()])
+    pixels = engine.squash(list(crops.values()))
     close = (_pass(engine, pixels)[1] + _mirrored(engine, pixels)) / 2
     for (i, window), sharp in zip(windows.items(), close, strict=True):
         part = maps[i][window.slices]
@@ -87,7 +88,7 @@ def _confidence(logits: np.ndarray) -> float:
     return float(np.tanh(-(logits.max() + SURE) / 8))
 
 
-def _tidied(logits: np.ndarray) -> np.ndarray:
+def tidied(logits: np.ndarray) -> np.ndarray:
     """Turns specks and faint guesses to the other side of the threshold."""
     _, parts, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
     keep = stats[:, cv2.CC_STAT_AREA] >= SPECK * logits.size

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_c2fnet.errors import ModelError
+from napari_c2fnet.errors import GpuError, ModelError
 from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.inference.engine import Engine
 from napari_c2fnet.inference.proposing import propose
@@ -31,7 +31,7 @@ class Segmenter:
     `device` is "cpu", "cuda", "cuda:N" or "mps"; by default the fastest there is.
     `quality` is "fast" (one pass; the default on a CPU), "careful" (mirrored and cropped passes
     too) or "best" (the same on a finer grid; the default on a GPU).
-    `exact` runs plain float32 PyTorch on a CPU, in place of the compiled 8-bit model.
+    `exact` runs plain float32 PyTorch, in place of 8 bits on a CPU or float16 on a GPU.
     """
 
     def __init__(
@@ -44,20 +44,15 @@ class Segmenter:
         progress: Progress = quietly,
     ) -> None:
         self.model = Path(model or SHIPPED)
-        self.device = choose_device(device)
-        self.quality = known_quality(quality or ("fast" if self.device == "cpu" else "best"))
-        architecture = Header.read(self.model).architecture
-        architecture.fetch(progress)
-        grid = architecture.grid or GRIDS[self.quality]
-        self.engine: Engine
-        if self.device == "cpu" and not exact:
-            from napari_c2fnet.inference.onnx_engine import OnnxEngine
+        try:
+            self._start(choose_device(device), quality, exact, progress)
+        except GpuError:  # The user has been told why.
+            self._start("cpu", quality, exact, progress)
 
-            self.engine = OnnxEngine(self.model, grid, progress)
-        else:
-            from napari_c2fnet.inference.torch_engine import TorchEngine
-
-            self.engine = TorchEngine(self.model, grid, self.device)
+    @property
+    def device(self) -> str:
+        """Where it runs now. A GPU that fails hands over to the CPU."""
+        return self.engine.device
 
     def look(self, image: np.ndarray) -> View:
         """The slow step, once for each image: (rows, columns) or (rows, columns, channels)."""
@@ -69,3 +64,23 @@ class Segmenter:
         batches = (images[start : start + size] for start in range(0, len(images), size))
         proposals = (p for b in batches for p in propose(self.engine, b, self.quality != "fast"))
         return [View(image, proposal) for image, proposal in zip(images, proposals, strict=True)]
+
+    def _start(self, device: str, quality: str | None, exact: bool, progress: Progress) -> None:
+        self.quality = known_quality(quality or ("fast" if device == "cpu" else "best"))
+        architecture = Header.read(self.model).architecture
+        architecture.fetch(progress)
+        grid = architecture.grid or GRIDS[self.quality]
+        self.engine: Engine
+        if exact:
+            from napari_c2fnet.inference.torch_engine import TorchEngine
+            from napari_c2fnet.network.model import Network
+
+            self.engine = TorchEngine(Network.load(self.model), grid, device)
+        elif device == "cpu":
+            from napari_c2fnet.inference.onnx_engine import OnnxEngine
+
+            self.engine = OnnxEngine(self.model, grid, progress)
+        else:
+            from napari_c2fnet.inference.gpu_engine import GpuEngine
+
+            self.engine = GpuEngine(self.model, grid, device, progress)

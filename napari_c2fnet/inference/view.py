@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.inference import correcting
-from napari_c2fnet.inference.proposing import Proposal
+from napari_c2fnet.inference.proposing import Proposal, tidied
 from napari_c2fnet.marks import Box, Mark, pixels_of
 from napari_c2fnet.resizing import enlarge
 
@@ -23,12 +24,16 @@ class View:
 
     def __init__(self, image: np.ndarray, proposal: Proposal) -> None:
         self.image, self.whole = image, proposal.whole
-        self.logits = proposal.logits
-        """Of the proposal: a small square that is stretched over the image."""
+        self._logits = proposal.logits
         self.summary = proposal.summary
         """A vector of unit length: images that look alike point the same way."""
         self.confidence = proposal.confidence
         """From 0 to 1: how little of the proposal the model wavers over."""
+
+    @cached_property
+    def logits(self) -> np.ndarray:
+        """Of the proposal: a small square that is stretched over the image."""
+        return tidied(self._logits)  # On first use, so that a GPU's batches do not wait for it.
 
     @property
     def quality(self) -> float:

@@ -3,6 +3,7 @@
 These run in the worker process that `jobs` starts.
 """
 
+import math
 import tempfile
 import time
 from collections.abc import Sequence
@@ -19,11 +20,14 @@ from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.inference.segmenter import GRIDS
 from napari_c2fnet.learning.examples import UNCHANGED, Augmentation, Example
 from napari_c2fnet.learning.gate import GOOD_ENOUGH
+from napari_c2fnet.learning.hardware import free_memory, is_out_of_memory, move_to
 from napari_c2fnet.learning.holdout import split
 from napari_c2fnet.learning.jobs import MIN_LABELS
-from napari_c2fnet.learning.training import Recipe, train
+from napari_c2fnet.learning.recipes import Recipe
+from napari_c2fnet.learning.training import train
 from napari_c2fnet.learning.trial import Evidence, Label, Trial
 from napari_c2fnet.network.model import Network
+from napari_c2fnet.notices import notify
 from napari_c2fnet.pretrained import Architecture, Header
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.models import Version
@@ -42,12 +46,15 @@ RECIPE = Recipe(
     corrector_weight=1,
     warm_up=0.1,
     fixed_norms=True,
+    economical=True,
     augmentation=Augmentation(
         around_object=0.1, close_up=0, stray=0, warp=0.4, quarter_turns=0, colour=0.3
     ),
 )
 """The proposer is left alone: on so few labels it learns them by heart, and spoils other frames."""
-ON_GPU: dict[str, Any] = {"batch": 16, "shapes": ((24, 0), (32, 0), (28, 2))}
+GPU_SHAPES, GPU_BATCH = ((24, 0), (32, 0), (28, 2)), 16
+IMAGE_BYTES = 600_000_000
+"""Of a GPU's memory, for each image in a step: 420 MB in float32, and room to spare."""
 WITHOUT_ADAPTERS: dict[str, Any] = {"encoder_rate": 3e-4, "proposer_rate": 2e-4}
 NEW_TARGET: dict[str, Any] = {
     "encoder_rate": 6e-4,
@@ -67,14 +74,14 @@ keeps the gain, and does less harm on other videos (Wortsman et al., 2022, "WiSE
 def finetune(
     path: str, seconds: float | None, longer: bool, device: str | None, progress: Progress
 ) -> Version:
-    began, device = psutil.Process().create_time(), choose_device(device)
-    on_cpu = device == "cpu"
-    seconds = seconds or (CPU_SECONDS if on_cpu else GPU_SECONDS) * (LONGER if longer else 1)
+    began = psutil.Process().create_time()
 
     def report(task: str, *_: float) -> None:
-        progress(task, time.time() - began, seconds)
+        progress(task, time.time() - began, seconds or 0)
 
-    with Trial.begin(path, device, report) as trial:
+    with Trial.begin(path, choose_device(device), report) as trial:
+        on_cpu = trial.device == "cpu"
+        seconds = seconds or (CPU_SECONDS if on_cpu else GPU_SECONDS) * (LONGER if longer else 1)
         evidence = trial.gather(round(seconds * (0.7 if on_cpu else 10)))
         if len(labels := evidence.labels) < MIN_LABELS:  # The rest are unreadable, or slips.
             raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; {len(labels)} can be used.")
@@ -88,10 +95,15 @@ def finetune(
         )
         exam = trial.exam(evidence, held_out, parts.basis)
         left = began + seconds - time.time() - JUDGING_SECONDS["cpu" if on_cpu else "gpu"]
-        recipe = RECIPE if on_cpu else replace(RECIPE, **ON_GPU)
+        recipe = RECIPE if on_cpu else gpu_recipe(free_memory(torch.device(trial.device)))
         recipe = replace(recipe, seconds=max(left, seconds / 4), seed=len(attempts))
-        network = _trained(trial.current.model, training, evidence, recipe, device, report)
+        network = _trained(trial.current.model, training, evidence, recipe, trial.device, report)
         return trial.end(network, exam, training)
+
+
+def gpu_recipe(free_bytes: int) -> Recipe:
+    batch = min(max(free_bytes // IMAGE_BYTES, 1), GPU_BATCH)
+    return replace(RECIPE, shapes=GPU_SHAPES, batch=batch)
 
 
 def combine(path: str, files: list[str], device: str | None, progress: Progress) -> Version:
@@ -140,23 +152,30 @@ def _trained(
     if grid := network.header.architecture.grid:  # It was trained on plain images of one size.
         shapes = tuple((grid, marks) for _, marks in recipe.shapes)
         recipe = replace(recipe, shapes=shapes, augmentation=UNCHANGED)
-    recipe = replace(recipe, economical=device == "cpu")
     began = time.monotonic()
     try:
-        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        for done, _ in train(network, examples, recipe, odds):
+        move_to(network, torch.device(device))
+        for done, loss in train(network, examples, recipe, odds):
+            if not math.isfinite(loss):
+                raise ModelError("its loss is not a number")
             progress("Learning", done, 1)
-    except (RuntimeError, MemoryError) as error:
-        if not _out_of_memory(error) or (recipe.batch == 1 and device == "cpu"):
+    except (RuntimeError, MemoryError, ModelError) as error:
+        retry_smaller = is_out_of_memory(error) and recipe.batch > 1
+        if device == "cpu" and not retry_smaller:
             raise
+        cause = str(error).partition("\n")[0]
     else:
         _move(network.cpu(), start, 0 if newcomer else 1 - STEP)
         return network
     del network
     seconds = max(recipe.seconds - (time.monotonic() - began), recipe.seconds / 2)
-    smaller = replace(recipe, batch=max(recipe.batch // 2, 1), seconds=seconds)
-    device = device if recipe.batch > 1 else "cpu"
-    return _trained(weights, labels, evidence, smaller, device, progress)
+    if retry_smaller:
+        recipe = replace(recipe, batch=recipe.batch // 2, seconds=seconds)
+    else:
+        notify(f"Fine-tuning failed on the GPU, and goes on on the CPU ({cause}).")
+        seconds = max(seconds, CPU_SECONDS - JUDGING_SECONDS["cpu"])
+        device, recipe = "cpu", replace(RECIPE, seconds=seconds, seed=recipe.seed)
+    return _trained(weights, labels, evidence, recipe, device, progress)
 
 
 def _lessons(
@@ -171,13 +190,6 @@ def _lessons(
     odds = [error**0.5 / (1 + x.facts.learned) for error, x in zip(errors, labels, strict=True)]
     odds += [sum(odds) / max(len(reminders), len(labels))] * len(reminders)
     return [label.example for label in labels] + reminders, odds
-
-
-def _out_of_memory(error: Exception) -> bool:
-    # Only CUDA has an error of its own for it.
-    return isinstance(error, MemoryError) or any(
-        words in str(error) for words in ("out of memory", "allocate memory")
-    )
 
 
 def _move(network: Network, towards: dict[str, torch.Tensor], share: float) -> None:

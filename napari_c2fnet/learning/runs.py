@@ -18,6 +18,7 @@ from napari_c2fnet.files import fingerprint
 from napari_c2fnet.learning.checkpoints import load_checkpoint, save_checkpoint
 from napari_c2fnet.learning.corpus import Corpus, gather
 from napari_c2fnet.learning.curves import Point, validate, write_curves
+from napari_c2fnet.learning.hardware import is_out_of_memory, move_to
 from napari_c2fnet.learning.recipes import PRESETS, Recipe
 from napari_c2fnet.learning.torchrun import everyones, joined, place
 from napari_c2fnet.learning.training import State, train
@@ -111,7 +112,9 @@ def run(
             raise ModelError("the processes do not all see the same images and masks")
         try:
             history = _Run(folder, plan, corpus, where, resume, progress).finish(sources)
-        except torch.OutOfMemoryError as error:
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             raise ModelError(f"{where}: out of memory; try a smaller --batch") from error
     return None if rank else Outcome(history, corpus.problems)
 
@@ -133,7 +136,7 @@ class _Run:
         self.network = Network(plan.header, pretrained=not (resume or plan.start))
         if plan.start:  # A presence head that they lack stays at its random start.
             self.network.load_state_dict(Network.load(plan.start).learned(), strict=False)
-        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        move_to(self.network, device)
         self.state = State.start(self.network, plan.recipe)
         self.settings = {
             **asdict(plan.header.architecture),

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -14,13 +14,12 @@ from napari_c2fnet.learning.adax import AdaX
 from napari_c2fnet.learning.batches import Batch, batches
 from napari_c2fnet.learning.drills import Drill, drill_loss
 from napari_c2fnet.learning.examples import Example
+from napari_c2fnet.learning.hardware import half_precision, memory_format
 from napari_c2fnet.learning.recipes import Recipe
 from napari_c2fnet.learning.torchrun import everyones, place
 from napari_c2fnet.network.encoder import Features
 from napari_c2fnet.network.loss import structure_loss
 from napari_c2fnet.network.model import Network
-
-__all__ = ["Recipe", "State", "half_precision", "train"]
 
 WEIGHT_DECAY = 0.05
 
@@ -58,13 +57,6 @@ def _rates(network: Network, recipe: Recipe) -> list[tuple[nn.Module, float]]:
     ]
 
 
-def half_precision(device: torch.device) -> bool:
-    """Whether bfloat16 is faster here. Where it is emulated, it is far slower."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
 def train(
     network: Network,
     examples: Sequence[Example],
@@ -97,14 +89,14 @@ def train(
             for group, (part, rate) in zip(state.optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * recipe.pace(done, epoch)
                 part.train(rate > 0 and not recipe.fixed_norms)
-            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            with torch.autocast(device.type, torch.bfloat16) if half else nullcontext():
                 loss = objective(next(coming))
             state.optimiser.zero_grad()
             loss.backward()
             if recipe.optimiser == "adax":
                 nn.utils.clip_grad_value_(network.parameters(), 0.5)
             else:
-                nn.utils.clip_grad_norm_(network.parameters(), 2, foreach=True)
+                nn.utils.clip_grad_norm_(network.parameters(), 2)
             state.optimiser.step()
             losses = everyones(loss.item(), device)
             state.step, state.seconds = state.step + 1, time.monotonic() - began
@@ -127,7 +119,7 @@ class Objective(nn.Module):
         recipe, samples, rng = self.recipe, batch.samples, batch.rng
         device = next(self.network.parameters()).device
         images = torch.stack([s.image for s in samples])
-        images = images.to(device, memory_format=torch.channels_last)
+        images = images.to(device, memory_format=memory_format(device))
         truth = torch.stack([s.full_truth if recipe.full_size_loss else s.truth for s in samples])
         whole = torch.tensor([not s.close_up for s in samples], device=device)
         features, final, losses = self.propose(images, truth.to(device))

@@ -61,11 +61,12 @@ class Exam:
 
 class Trial:
     def __init__(self, project: Project, device: str, progress: Progress) -> None:
-        self.project, self.device, self.progress = project, device, progress
+        self.project, self.progress = project, progress
         self.parent, self.began = project.models.current(), time.time()
         self.current = Segmenter(
             project.models.file(self.parent), device, "fast", progress=progress
         )
+        self.device = self.current.device
 
     @classmethod
     @contextmanager

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_c2fnet.errors import DamageError, ImageError, ModelError, ProjectError
-from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.learning.queue import Pick, Queue
 from napari_c2fnet.progress import Progress, quietly
@@ -45,10 +44,12 @@ class Model:
     ) -> "Model":
         """A project's model in use, or else the shipped one."""
         version = models.current() if models else 0
-        # Nobody waits for a proposal that is made ahead, so a CPU can afford a careful one.
-        quality = quality or ("careful" if choose_device(device) == "cpu" else None)
         weights = models.file(version) if models else None
-        return cls(Segmenter(weights, device, quality, progress=progress), version)
+        segmenter = Segmenter(weights, device, quality, progress=progress)
+        if not quality and segmenter.device == "cpu":
+            # Nobody waits for a proposal that is made ahead, and the grid is the same.
+            segmenter.quality = "careful"
+        return cls(segmenter, version)
 
     def see(self, image: np.ndarray) -> Sight:
         view = self.segmenter.look(image)

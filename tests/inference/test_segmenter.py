@@ -13,7 +13,6 @@ from napari_c2fnet.exchange.masks import read_mask
 from napari_c2fnet.exchange.pairing import labelled_images
 from napari_c2fnet.files import bundled
 from napari_c2fnet.inference.onnx_engine import compiled_folder
-from napari_c2fnet.inference.torch_engine import TorchEngine
 from napari_c2fnet.learning.annotator import finish
 from napari_c2fnet.pretrained import SHIPPED, Header
 
@@ -157,19 +156,3 @@ def test_a_damaged_compiled_model_is_made_again(segmenter):
     graph.write_bytes(graph.read_bytes()[:-5000] + bytes(5000))
     again = Segmenter(device="cpu")
     np.testing.assert_array_equal(again.look(image).propose(), segmenter.look(image).propose())
-
-
-def test_a_full_gpu_hands_over_to_the_cpu(exact):
-    import torch
-
-    engine = TorchEngine(SHIPPED, 24, "cpu")
-    engine.device = torch.device("meta")  # Stands in for a GPU, which then reports itself full.
-
-    def full(stage, inputs):
-        if inputs[0].is_meta:
-            raise torch.OutOfMemoryError("CUDA out of memory")
-
-    engine._stages["encode"].register_forward_pre_hook(full)
-    pixels = np.full((1, 384, 384, 3), 99, np.uint8)
-    expected = exact.engine.run("encode", pixels)[-1]
-    np.testing.assert_allclose(engine.fetch(engine.run("encode", pixels)[-1]), expected, atol=1e-4)

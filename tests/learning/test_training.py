@@ -11,9 +11,9 @@ from napari_c2fnet.learning.batches import batches
 from napari_c2fnet.learning.curves import validate
 from napari_c2fnet.learning.drills import Drill
 from napari_c2fnet.learning.examples import UNCHANGED, Example, augment
-from napari_c2fnet.learning.recipes import PRESETS
+from napari_c2fnet.learning.recipes import PRESETS, Recipe
 from napari_c2fnet.learning.regions import other_region
-from napari_c2fnet.learning.training import Recipe, State, train
+from napari_c2fnet.learning.training import State, train
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.pretrained import ENCODERS, Architecture, Header
 

@@ -92,7 +92,8 @@ def test_a_resnet_compiled_for_the_cpu_proposes_and_corrects_as_torch_does(tmp_p
         corrected = engine.run("correct", prompts.astype("f4"), *engine.run("prepare", *features))
         return [engine.fetch(x) for x in (*engine.run("propose", *features), *corrected)]
 
-    compiled, exact = answers(OnnxEngine(weights, 4)), answers(TorchEngine(weights, 4, "cpu"))
+    compiled = answers(OnnxEngine(weights, 4))
+    exact = answers(TorchEngine(Network.load(weights), 4, "cpu"))
     for ours, reference in zip(compiled, exact, strict=True):
         np.testing.assert_allclose(ours, reference, atol=0.01 * np.ptp(reference))
 

@@ -1,0 +1,198 @@
+"""The GPU paths on fake devices, and with `pytest -m gpu` on this computer's own."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from fake_gpu import FakeGpu
+
+from napari_c2fnet import Click, Project, Segmenter, import_labels, read_image, read_mask
+from napari_c2fnet.errors import ModelError
+from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.files import bundled
+from napari_c2fnet.inference.cuda_engine import CudaEngine
+from napari_c2fnet.inference.devices import choose_device
+from napari_c2fnet.inference.gpu_engine import ways_for
+from napari_c2fnet.inference.segmenter import GRIDS
+from napari_c2fnet.learning import finetuning
+from napari_c2fnet.learning.examples import Example
+from napari_c2fnet.learning.hardware import move_to
+from napari_c2fnet.learning.recipes import PRESETS
+from napari_c2fnet.learning.training import train
+from napari_c2fnet.network.model import Network
+from napari_c2fnet.notices import notify
+from napari_c2fnet.pretrained import ENCODERS, SHIPPED, Architecture, Header
+from napari_c2fnet.progress import quietly
+
+STEMS = ("01-polyp", "07-moth", "02-polyp")
+IMAGES = [read_image(bundled("sample_data") / f"images/{stem}.jpg") for stem in STEMS]
+MASKS = [read_mask(bundled("sample_data") / f"masks/{stem}.png") for stem in STEMS]
+EXAMPLES = list(map(Example.of, IMAGES, MASKS))
+
+
+@pytest.fixture(params=["cuda", "mps", pytest.param("real", marks=pytest.mark.gpu)])
+def gpu(request, monkeypatch):
+    """The name of a device."""
+    if request.param == "real":
+        if (device := choose_device()) == "cpu":
+            pytest.skip("needs a GPU")
+        yield device
+    else:
+        with fake(request.param, monkeypatch):
+            yield request.param
+
+
+@pytest.fixture
+def card(monkeypatch):
+    with fake("cuda", monkeypatch) as card:
+        yield card
+
+
+def fake(name, monkeypatch):
+    """At a small size, because a CPU is slow in float16."""
+    monkeypatch.setitem(GRIDS, "best", 10)
+    monkeypatch.setattr(CudaEngine, "batch", 3)
+    monkeypatch.setattr("napari_c2fnet.inference.cuda_engine.WARM_UPS", 1)
+    monkeypatch.setattr(finetuning, "GPU_SHAPES", ((8, 2),))
+    notify.cache_clear()
+    return FakeGpu(name).plugged_in()
+
+
+def work(view):
+    proposal = view.propose()
+    return proposal, view.correct(np.zeros_like(proposal), [Click(*np.argwhere(proposal).mean(0))])
+
+
+def test_the_fast_path_passes_its_check_and_gives_the_cpus_masks(gpu, caplog):
+    fast, plain = Segmenter(), Segmenter(device="cpu", quality="best", exact=True)
+    # Two are a batch that is not full. All are made first: none may overwrite another's features.
+    views = [*fast.look_at_all(IMAGES[:2]), fast.look(IMAGES[2][::-1])]
+    for view in views:
+        for ours, expected in zip(work(view), work(plain.look(view.image)), strict=True):
+            assert dice(ours, expected) > 0.97
+    assert (fast.device, fast.engine.method) == (gpu, ways_for(gpu)[0].method)
+    assert not caplog.messages
+
+
+def test_a_fine_tune_learns_and_is_judged_on_the_gpu(gpu, samples, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(finetuning, "RECIPE", replace(finetuning.RECIPE, steps=2))
+    monkeypatch.setattr(finetuning, "GPU_BATCH", 2)
+    monkeypatch.setitem(GRIDS, "fast", 8)
+    with Project.open(tmp_path / "study.c2fnet", create=True) as project:
+        project.add(sorted(samples.glob("*-polyp.jpg"))[:5])
+        import_labels(project, tmp_path / "truth")
+        version = finetuning.finetune(project.path, 1e3, False, None, quietly)
+        tuned = Network.load(project.models.file(version.number)).learned()
+    shipped = Network.load(SHIPPED).learned()
+    assert any(not x.equal(shipped[key]) for key, x in tuned.items() if key.startswith("encoder"))
+    assert version.dice_after > version.dice_before - 0.2
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("preset", "encoder"), [("proposals", "dinov2-small"), ("paper", "resnet18")]
+)
+def test_a_training_step_has_the_loss_that_it_has_on_the_cpu(gpu, preset, encoder):
+    recipe = replace(PRESETS[preset].recipe, steps=2, batch=2, shapes=((6, 2),))
+    losses = []
+    for device in (gpu, "cpu"):
+        torch.manual_seed(0)
+        architecture = Architecture(ENCODERS[encoder], presence=PRESETS[preset].presence)
+        network = Network(Header(architecture), pretrained=False)
+        move_to(network, torch.device(device))
+        losses.append(
+            [x for _, x in train(network, EXAMPLES, replace(recipe, mixed_precision=False))]
+        )
+    assert losses[0] == pytest.approx(losses[1], rel=0.05)
+
+
+def test_a_fine_tune_fits_a_card_of_4_gb():
+    # The screen, the viewer's model and two processes' CUDA contexts take the rest.
+    free = 2_200_000_000
+    recipe = finetuning.gpu_recipe(free)
+    assert recipe.batch > 1
+    for shape in recipe.shapes[1:]:  # The largest grid, and the one with marks.
+        with FakeGpu("cuda").plugged_in() as card:
+            move_to(network := Network.load(SHIPPED), torch.device("cuda"))
+            resting = card.used
+            list(train(network, EXAMPLES, replace(recipe, shapes=(shape,), steps=1, batch=1)))
+        assert resting + recipe.batch * (card.peak - resting) < 0.9 * free
+
+
+def overflow(operator, outputs):
+    """As some cards do in float16."""
+    if "conv" in operator.name() and outputs[0].dtype == torch.float16:
+        outputs[0].fill_(torch.nan)
+
+
+def no_kernels(operator, outputs):
+    raise RuntimeError("CUDA error: no kernel image is available for execution on the device\n…")
+
+
+def wrong_sums(operator, outputs):
+    if "conv" in operator.name():
+        outputs[0].mul_(0.7)
+
+
+def test_a_fast_path_that_differs_gives_way_to_the_plain_one_and_says_so_once(card, caplog):
+    card.fault = overflow
+    for segmenter in (Segmenter(), Segmenter()):
+        assert (segmenter.device, segmenter.engine.method) == ("cuda", "PyTorch in float32")
+    assert dice(segmenter.look(IMAGES[0]).propose(), MASKS[0] > 0) > 0.9
+    [message] = caplog.messages
+    assert "slower way" in message
+    assert "not numbers" in message
+
+
+def test_a_graph_that_does_not_replay_is_caught(card, monkeypatch):
+    monkeypatch.setattr("fake_gpu.Graph.replay", lambda graph: None)
+    assert Segmenter().engine.method == "PyTorch in float32"
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(no_kernels, "no kernel"), (wrong_sums, "off by")])
+def test_a_card_that_cannot_run_the_model_gives_way_to_the_cpu(card, caplog, fault, cause):
+    card.fault = fault
+    segmenter = Segmenter()
+    assert (segmenter.device, segmenter.quality) == ("cpu", "fast")
+    assert dice(segmenter.look(IMAGES[0]).propose(), MASKS[0] > 0) > 0.9
+    [message] = caplog.messages
+    assert "runs on the CPU" in message
+    assert cause in message
+
+
+def test_training_names_a_card_without_kernels(card):
+    card.fault = no_kernels
+    with pytest.raises(ModelError, match=r"no kernel image.*--device cpu"):
+        move_to(torch.nn.Linear(1, 1), torch.device("cuda"))
+
+
+def test_a_card_that_fills_up_hands_its_batch_and_its_open_image_to_the_cpu(card, caplog):
+    segmenter = Segmenter(quality="fast")
+    earlier, engine = segmenter.look(IMAGES[2]), segmenter.engine
+    pixels = engine.squash(IMAGES[:2])
+    card.memory = 0
+    logits = engine.fetch(engine.run("propose", *engine.run("encode", pixels))[0])
+    for ours, image in zip(logits, IMAGES, strict=False):
+        assert dice(ours[0] > 0, Segmenter(device="cpu").look(image).logits > 0) > 0.97
+    assert dice(work(earlier)[1], MASKS[2] > 0) > 0.85
+    assert segmenter.device == "cpu"
+    assert "out of memory" in caplog.messages[0]
+
+
+def test_the_fake_devices_refuse_what_the_real_ones_do():
+    with FakeGpu("mps").plugged_in():
+        norm, x = torch.nn.BatchNorm2d(2).to("mps"), torch.ones(1, 2, 3, 3, device="mps")
+        with pytest.raises(RuntimeError, match="same device"):
+            norm(x.cpu())
+        with pytest.raises(TypeError, match="main memory"):
+            x.numpy()
+        with pytest.raises(TypeError, match="float64"):
+            x.double()
+        with pytest.raises(NotImplementedError, match="fractional_max_pool2d"):
+            torch.nn.functional.fractional_max_pool2d(x, 2, 1)
+        with pytest.raises(RuntimeError, match="channels last"):
+            norm(x.contiguous(memory_format=torch.channels_last)).sum().backward()
+        norm(x).sum().backward()
+        with pytest.raises(RuntimeError, match="foreach"):
+            torch.nn.utils.clip_grad_norm_(norm.parameters(), 1, foreach=True)
