@@ -1,3 +1,5 @@
+# napari reads the copy of this file in `napari_c2fnet/`. A test keeps the two the same.
+# It is not a link, because a clone on Windows would turn a link into a line of text.
 name: napari-c2fnet
 # napari names the dock after this from its menu, and after `name` from code. If the two differed,
 # the panel could open twice.

@@ -17,7 +17,7 @@ from huggingface_hub.utils import build_hf_headers
 
 from napari_c2fnet.backbones import Pin, sha256
 from napari_c2fnet.errors import ModelError
-from napari_c2fnet.files import sync
+from napari_c2fnet.files import remove, rename, sync
 from napari_c2fnet.progress import Progress
 
 FILE = "model.safetensors"
@@ -74,12 +74,12 @@ def _fetch(repository: str, pin: Pin, target: Path, progress: Progress) -> None:
                     if file.tell() > pin.size:
                         break
     if sha256(partial) != pin.sha256:
-        partial.unlink()
+        remove(partial)
         raise ModelError(
             "Another file arrived in its place. Log in to the network if it asks, and try again."
         )
     sync(partial)
-    partial.replace(target)
+    rename(partial, target)
 
 
 def _advice(error: Exception, folder: Path) -> str:

@@ -3,12 +3,14 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from napari_c2fnet import Segmenter
+from napari_c2fnet import C2FNetError, Segmenter
+from napari_c2fnet._qt.display import require_display
 from napari_c2fnet.files import bundled
 
 # The encoder and the compiled models are kept from one run to the next, apart from the user's.
@@ -25,6 +27,27 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "qapp" in item.fixturenames:
+            item.add_marker("window")
+
+
+@cache
+def display_problem():
+    try:
+        require_display()
+    except C2FNetError as error:
+        return f'{error}; run `python tests/run.py`, or leave windows out with -m "not window"'
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("window") and (problem := display_problem()):
+        pytest.fail(problem, pytrace=False)
 
 
 @pytest.fixture(autouse=True)

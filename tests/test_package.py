@@ -73,6 +73,12 @@ def test_the_manifest_is_valid():
     assert [widget.display_name for widget in manifest.contributions.widgets] == ["Annotate"]
 
 
+def test_the_packages_manifest_is_a_copy_and_no_link_that_windows_would_break():
+    inner = ROOT / "napari_c2fnet" / "napari.yaml"
+    assert not inner.is_symlink()
+    assert inner.read_bytes() == (ROOT / "napari.yaml").read_bytes()
+
+
 def test_the_runtime_is_told_not_to_report_before_it_loads():
     script = """
 import os, sys
@@ -84,6 +90,12 @@ import napari_c2fnet.inference.onnx_engine
 """
     environment = {key: x for key, x in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
     assert python(script, env=environment).split() == ["1"]
+    on_windows = """
+import onnxruntime
+onnxruntime.disable_telemetry_events = lambda: print("off")
+import napari_c2fnet.inference.onnx_engine
+"""
+    assert python(on_windows).split() == ["off"]
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +107,7 @@ def wheel(tmp_path_factory):
     return folder / "site"
 
 
+@pytest.mark.window
 def test_a_wheel_installs_one_package_and_runs_with_the_viewer_opened_before_torch(wheel):
     assert {path.name.split("-")[0] for path in wheel.iterdir()} == {"napari_c2fnet"}
     script = """

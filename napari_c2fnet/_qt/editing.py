@@ -91,7 +91,7 @@ def _about(answer: Answer, entry: Entry | None) -> str:
     if entry and entry.state is not State.UNSEEN:
         return entry.state.capitalize()
     if sight is None:
-        return "Waiting for the model"
+        return "No proposal yet"
     if step is not sight.proposal and step is not answer.picture.sheet.offered:
         return "Edited"
     if not step.objects.equals(sight.proposal.objects):

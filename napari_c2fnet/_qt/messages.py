@@ -1,12 +1,15 @@
-"""The latest news, and the latest failure, which news never displaces."""
+"""The latest news, the latest failure, which news never displaces, and why there is no model."""
 
+import logging
+from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_c2fnet._qt.desk import Answer
-from napari_c2fnet._qt.widgets import as_html, label
-from napari_c2fnet._qt.workspace import Workspace
+from napari_c2fnet._qt.widgets import as_html, button, label
+from napari_c2fnet._qt.workspace import LOADING, Workspace
+from napari_c2fnet.notices import log
 
 LINES = 2
 """The rest of a long list of problems is in the tooltip."""
@@ -18,33 +21,57 @@ ADVICE = {
 }
 
 
+class Listener(logging.Handler):
+    def __init__(self, hear: Callable[[str], object]) -> None:
+        super().__init__(logging.WARNING)
+        self.hear = hear
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.hear(record.getMessage())
+
+
 class Messages(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.news, self.failure = label(wrap=True), label(wrap=True)
-        self.failure.setStyleSheet("border-left: 3px solid #e5484d; padding: 2px")
+        self.no_model = label(wrap=True)
+        self.retry = button("Try again", "Load the model. A download goes on where it stopped.")
+        self.retry.clicked.connect(lambda: workspace.load_model())
+        for control in (self.failure, self.no_model):
+            control.setStyleSheet("border-left: 3px solid #e5484d; padding: 2px")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.news)
-        layout.addWidget(self.failure)
+        for part in (self.news, self.failure, self.no_model, self.retry):
+            layout.addWidget(part)
         self._unsaved = False
         self.clear()
         self.say("Open a folder of images to begin.", False)
         workspace.said.connect(self.say)
         workspace.opened.connect(self.clear)
         workspace.answered.connect(self._answered)
+        self._show_no_model("")
+        workspace.not_loaded.connect(self._show_no_model)
+        workspace.tasks.started.connect(self._started)
+        log.addHandler(listener := Listener(workspace.warned.emit))
+        self.destroyed.connect(lambda: log.removeHandler(listener))
 
     def text(self) -> str:
-        return f"{self.news.text()}\n{self.failure.text()}".strip()
+        return "\n".join(x.text() for x in (self.news, self.failure, self.no_model) if x.text())
 
     def say(self, text: str, failed: bool) -> None:
-        for command, menu in ADVICE.items():
-            text = text.replace(command, menu)
         _fill(self.failure if failed else self.news, text)
 
     def clear(self) -> None:
         _fill(self.news, "")
         _fill(self.failure, "")
+
+    def _show_no_model(self, why: str) -> None:
+        _fill(self.no_model, why and f"There is no model, but the brush (2) works. {why}")
+        self.retry.setVisible(bool(why))
+
+    def _started(self, title: str, task: object) -> None:
+        if title == LOADING:
+            self._show_no_model("")
 
     def _answered(self, answer: Answer) -> None:
         saved_at_last = answer.kind == "save" and self._unsaved
@@ -59,6 +86,8 @@ class Messages(QWidget):
 
 
 def _fill(control: Any, text: str) -> None:
+    for command, menu in ADVICE.items():
+        text = text.replace(command, menu)
     lines = text.splitlines()
     control.setToolTip(as_html("\n".join(lines[:40])))
     if len(lines) > LINES + 1:

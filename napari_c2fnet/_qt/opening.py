@@ -4,11 +4,13 @@ from functools import partial
 from pathlib import Path
 
 from napari_c2fnet._qt.contributions import SAMPLES, samples_project
+from napari_c2fnet._qt.doctor import check_computer
 from napari_c2fnet._qt.rows import Row
-from napari_c2fnet._qt.widgets import button, confirmed, label, menu_button
+from napari_c2fnet._qt.widgets import as_html, button, confirmed, label, menu_button
 from napari_c2fnet._qt.workspace import Workspace
 from napari_c2fnet.exchange.importing import Imported, import_labels
-from napari_c2fnet.inference.devices import choose_device, device_name
+from napari_c2fnet.inference.devices import about_gpus, choose_device, device_name
+from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.scan import FrameChoice, is_video
 
 
@@ -42,16 +44,17 @@ class Opening(Row):
              workspace.check),
             ("Find moved images…", "Say where this project's images are now.",
              lambda: folder("Where are the images now?", workspace.check)),
+            None,
+            ("Check this computer…", "Versions, the device and the speed, for a bug report.",
+             lambda: check_computer(workspace.tasks, self)),
         ])  # fmt: skip
         self.device = label()
-        self.device.setToolTip("Where the model runs. A GPU is used if there is one.")
         for control, share in ((self.open, 0), (self.more, 0), (self.device, 1)):
             self.controls.addWidget(control, share)
         workspace.loaded.connect(self._show_model)
+        workspace.warned.connect(self._show_model)
         self._device = ""
-        workspace.tasks.start(
-            "Device", lambda _: device_name(choose_device()), self._found, shown=False, lasting=True
-        )
+        workspace.tasks.start("Device", _find_device, self._found, shown=False, lasting=True)
 
     def add(self, source: Path) -> None:
         choice = None
@@ -88,11 +91,17 @@ class Opening(Row):
         elif values := self.ask_values("Add a class", name={"value": ""}):
             desk.run(lambda: project.classes.add(values["name"].strip()))
 
-    def _found(self, device: str) -> None:
-        self._device = device
+    def _found(self, found: tuple[str, str]) -> None:
+        self._device, about = found
+        self.device.setToolTip(as_html(f"Where the model runs. {about}"))
         self._show_model()
 
     def _show_model(self) -> None:
         model = self.workspace.model
         version = f" · model {model.version}" if model and model.version else ""
-        self.device.setText(f" {self._device}{version}")
+        device = "CPU" if model and model.segmenter.device == "cpu" else self._device
+        self.device.setText(f" {device}{version}")
+
+
+def _find_device(progress: Progress) -> tuple[str, str]:
+    return device_name(choose_device()), about_gpus()

@@ -68,12 +68,14 @@ class Tasks(QObject):
         then: Callable[[Any], object] = lambda result: None,
         *,
         regardless: Callable[[], object] = lambda: None,
+        otherwise: Callable[[str], object] | None = None,
         shown: bool = True,
         lasting: bool = False,
     ) -> Task:
         """`then` gets the result on the GUI thread, unless the work fails or is stopped.
 
         `regardless` comes before it, and also after a failure or Cancel: part may be done.
+        `otherwise` gets the message of a failure or Cancel, in place of the signal `failed`.
         A `lasting` task is about no project, and is not stopped along with the rest.
         """
         if title in self.running:
@@ -89,6 +91,8 @@ class Tasks(QObject):
             regardless()
             if error is None:
                 then(result)
+            elif otherwise:
+                otherwise(explain(error))
             elif not isinstance(error, CancelledError):
                 self.failed.emit(explain(error))
             self.changed.emit()

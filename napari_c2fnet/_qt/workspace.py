@@ -33,10 +33,14 @@ class Workspace(QObject):
     listed = Signal()
     """Many images have come, or changed their states."""
     loaded = Signal()
+    not_loaded = Signal(str)
+    """There is no model, and why."""
     rejected = Signal()
     """A new model did not pass, and the old one stays."""
     said = Signal(str, bool)
     """A message, and whether it is about a failure."""
+    warned = Signal(str)
+    """A notice from any thread, such as that the GPU has handed over to the CPU."""
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -48,6 +52,7 @@ class Workspace(QObject):
         self._path: Path | None = None
         """Of the project that is open, or that would not open."""
         self.tasks.failed.connect(self.complain)
+        self.warned.connect(self.complain)
 
     def complain(self, message: str) -> None:
         self.said.emit(message, True)
@@ -145,7 +150,12 @@ class Workspace(QObject):
         """Loads the project's model in use, or the shipped one."""
         models = self.project.models if self.project else None
         self.tasks.stop(LOADING)
-        self.tasks.start(LOADING, lambda progress: Model.load(models, progress=progress), self._use)
+        self.tasks.start(
+            LOADING,
+            lambda progress: Model.load(models, progress=progress),
+            self._use,
+            otherwise=None if self.model else self.not_loaded.emit,
+        )
 
     def close(self) -> None:
         """Saves, stops all work and lets go of the project. It may be called again."""
@@ -184,8 +194,6 @@ class Workspace(QObject):
         self.answered.emit(answer)
         if answer.kind == "refresh":
             self.listed.emit()
-        elif answer.kind == "mark" and self.model is None and LOADING not in self.tasks.running:
-            self.load_model()  # It failed before; the user may have mended the cause since.
 
     def _use(self, model: Model) -> None:
         self.model = model

@@ -1,15 +1,12 @@
 """Commands that make a project and say how far it is."""
 
 import json
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from napari_c2fnet.cli.console import AsJson, ProjectPath, existing, finish, progress_bar
-from napari_c2fnet.errors import C2FNetError
 
 app = typer.Typer()
 
@@ -22,9 +19,9 @@ def annotate(
     ] = None,
 ) -> None:
     """Open napari on a folder of images, a video or a project; with none, on the samples."""
-    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
-        raise C2FNetError("there is no display to open a window on")
+    from napari_c2fnet._qt.display import require_display
+
+    require_display()
     from napari_c2fnet._qt import app
 
     app.annotate(path)

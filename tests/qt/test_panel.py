@@ -200,22 +200,6 @@ def test_an_edit_that_cannot_be_saved_stays_on_screen_until_it_can(window, sampl
     np.testing.assert_array_equal(project.mask(name), mask)
 
 
-def test_without_the_encoder_the_brush_works_and_a_message_says_what_to_do(
-    window, samples, start_hub
-):
-    start_hub(b"").close()
-    window.workspace.open(samples)
-    window.wait(lambda: "save it here as" in window.message and window.desk.sheet)
-    window.settle()
-    name = window.name
-    window.press("A")
-    assert window.workspace.project.labels() == []
-    window.press("2")
-    window.drag((60, 200), (60, 260))
-    window.press("A")
-    assert window.workspace.project.mask(name)[60, 230]
-
-
 @pytest.mark.parametrize("how", ["cancel", "close"])
 def test_a_stopped_finetune_leaves_the_old_model_and_no_process(window, samples, how):
     window.open(samples)

@@ -256,6 +256,7 @@ def test_a_label_from_another_window_is_what_a_return_shows(tmp_path, model):
         session.close()
 
 
+@pytest.mark.window
 def test_a_killed_window_comes_back_with_its_edit(samples, tmp_path):
     script = f"""
 import os, signal, sys
