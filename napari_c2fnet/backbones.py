@@ -57,8 +57,8 @@ def backbone_file(name: str, progress: Progress = quietly) -> Path:
         return copied
     if not downloaded.is_file():
         # In a process of its own, Cancel works even while a server does not answer.
-        options = {"name": name, "pin": PINS.get(name), "path": downloaded, "copied": copied}
-        run_apart("napari_c2fnet.download:download", progress, **options)
+        target = "napari_c2fnet.download:download"
+        run_apart(target, progress, name=name, pin=PINS.get(name), path=downloaded, copied=copied)
     return downloaded
 
 

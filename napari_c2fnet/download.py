@@ -13,7 +13,7 @@ from typing import Any
 
 import huggingface_hub as hub
 from filelock import FileLock
-from huggingface_hub.utils import build_hf_headers
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from napari_c2fnet.backbones import Pin, sha256
 from napari_c2fnet.errors import ModelError

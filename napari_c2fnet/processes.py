@@ -19,6 +19,7 @@ from typing import IO, Any
 import psutil
 
 from napari_c2fnet.errors import C2FNetError
+from napari_c2fnet.notices import Listener, log, notify
 from napari_c2fnet.progress import Progress
 
 HEARTBEAT_SECONDS = 0.1
@@ -31,7 +32,7 @@ def run_apart(target: str, progress: Progress, *, gently: bool = False, **argume
     `progress` is called ten times a second, so cancelling is prompt whatever the function does.
     With `gently` the process uses only the processor time that others leave.
     """
-    with tempfile.TemporaryFile() as log, _start(target, [gently, arguments], log) as process:
+    with tempfile.TemporaryFile() as errors, _start(target, [gently, arguments], errors) as process:
         try:
             for line in process.stdout or ():
                 kind, value = json.loads(line)
@@ -39,18 +40,21 @@ def run_apart(target: str, progress: Progress, *, gently: bool = False, **argume
                     return value
                 if kind == "error":
                     raise C2FNetError(value)
-                progress(*value)
+                if kind == "notice":
+                    notify(value)
+                else:
+                    progress(*value)
             status = process.wait()
         finally:
             _end(process)
-        log.seek(0)
-        last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        errors.seek(0)
+        last = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
     # Windows has no signals: a process that was killed there has a large status, or no last words.
     cause = last if last and 0 < status <= 3 else "it was killed, perhaps for lack of memory"
     raise C2FNetError(f"The background process stopped: {cause}")
 
 
-def _start(target: str, request: object, log: IO[bytes]) -> subprocess.Popen[bytes]:
+def _start(target: str, request: object, errors: IO[bytes]) -> subprocess.Popen[bytes]:
     with tempfile.TemporaryFile() as file:  # Windows' command line ends at 32,767 characters.
         file.write(json.dumps(request, default=os.fspath).encode())
         file.seek(0)
@@ -58,7 +62,7 @@ def _start(target: str, request: object, log: IO[bytes]) -> subprocess.Popen[byt
             [sys.executable, "-P", "-m", __name__, target],
             stdin=file,
             stdout=subprocess.PIPE,
-            stderr=log,
+            stderr=errors,
             env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
@@ -99,6 +103,7 @@ def _serve(target: str, gently: bool, arguments: dict[str, Any]) -> None:
         except OSError:  # Nobody listens: the caller has died.
             os._exit(1)
 
+    log.addHandler(Listener(lambda notice: send("notice", notice)))
     threading.Thread(target=beat, daemon=True).start()
     try:
         send("result", pkgutil.resolve_name(target)(progress=note, **arguments))

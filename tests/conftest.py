@@ -14,7 +14,7 @@ from napari_c2fnet._qt.display import require_display
 from napari_c2fnet.files import bundled
 
 # The encoder and the compiled models are kept from one run to the next, apart from the user's.
-CACHE = Path(__file__).parents[1] / ".test_cache"
+CACHE = Path(os.environ.get("C2FNET_TEST_CACHE") or Path(__file__).parents[1] / ".test_cache")
 for variable in ("C2FNET_CACHE", "HF_HOME", "MPLCONFIGDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
     os.environ[variable] = str(CACHE / variable.lower())
 

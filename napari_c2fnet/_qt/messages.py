@@ -1,7 +1,5 @@
 """The latest news, the latest failure, which news never displaces, and why there is no model."""
 
-import logging
-from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtWidgets import QVBoxLayout, QWidget
@@ -9,7 +7,7 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 from napari_c2fnet._qt.desk import Answer
 from napari_c2fnet._qt.widgets import as_html, button, label
 from napari_c2fnet._qt.workspace import LOADING, Workspace
-from napari_c2fnet.notices import log
+from napari_c2fnet.notices import Listener, log
 
 LINES = 2
 """The rest of a long list of problems is in the tooltip."""
@@ -19,15 +17,6 @@ ADVICE = {
     "run `c2fnet check`": "choose More ▸ Check and repair",
     "run `c2fnet check --images FOLDER`": "choose More ▸ Find moved images…",
 }
-
-
-class Listener(logging.Handler):
-    def __init__(self, hear: Callable[[str], object]) -> None:
-        super().__init__(logging.WARNING)
-        self.hear = hear
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.hear(record.getMessage())
 
 
 class Messages(QWidget):

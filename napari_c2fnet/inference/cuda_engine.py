@@ -29,7 +29,7 @@ class CudaEngine(HalfEngine):
 
     def __init__(self, network: Network, grid: int, device: str) -> None:
         super().__init__(network, grid, device)
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last)
         self._graphs: dict[tuple[str, int], Graph] = {}
         # Graphs may share their working memory, since they run in turn and outputs are copied.
         self._pool = torch.cuda.graph_pool_handle()

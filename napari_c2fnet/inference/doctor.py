@@ -1,6 +1,5 @@
 """A report on this installation, to paste into a bug report. It names no image and no person."""
 
-import logging
 import os
 import platform
 import re
@@ -11,7 +10,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
-from logging.handlers import BufferingHandler
 from pathlib import Path
 from statistics import median
 
@@ -25,7 +23,7 @@ from napari_c2fnet.inference.devices import about_gpus, device_name
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.self_check import require_alike, sample_answers, sample_image
 from napari_c2fnet.marks import Click
-from napari_c2fnet.notices import log
+from napari_c2fnet.notices import Listener, log
 from napari_c2fnet.progress import Progress, quietly
 
 FOLDER_VARIABLES = ("C2FNET_BACKBONES", "C2FNET_CACHE", "C2FNET_DATA")
@@ -44,7 +42,7 @@ class Report:
 def examine(device: str | None = None, progress: Progress = quietly) -> Report:
     """Loads the shipped model, and downloads its encoder if need be. A failure is reported."""
     rows, healthy = [*_system(), *_folders()], True
-    log.addHandler(notices := BufferingHandler(100))
+    log.addHandler(listener := Listener(lambda notice: rows.append(("Warning", notice))))
     try:
         for row in _model(device, progress):
             rows.append(row)
@@ -54,8 +52,7 @@ def examine(device: str | None = None, progress: Progress = quietly) -> Report:
         rows.append(("Failed", f"{type(error).__name__}: {error}"))
         healthy = False
     finally:
-        log.removeHandler(notices)
-    rows += [("Warning", r.getMessage()) for r in notices.buffer if r.levelno >= logging.WARNING]
+        log.removeHandler(listener)
     return Report(_anonymous("\n".join(f"{key + ':':<12}{text}" for key, text in rows)), healthy)
 
 

@@ -59,7 +59,7 @@ class TorchEngine(Engine):
 
     def _input(self, x: Tensor | np.ndarray) -> Tensor:
         if isinstance(x, np.ndarray):
-            x = self._upload(torch.from_numpy(np.require(x, requirements="CW")))
+            x = self._upload(torch.from_numpy(np.require(x, requirements=["C", "W"])))
         return x.to(self.dtype) if x.is_floating_point() else x
 
     def _upload(self, tensor: Tensor) -> Tensor:

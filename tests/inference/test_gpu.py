@@ -18,8 +18,10 @@ from napari_c2fnet.inference.segmenter import GRIDS
 from napari_c2fnet.learning import finetuning
 from napari_c2fnet.learning.examples import Example
 from napari_c2fnet.learning.hardware import move_to
+from napari_c2fnet.learning.holdout import Candidate
 from napari_c2fnet.learning.recipes import PRESETS
 from napari_c2fnet.learning.training import train
+from napari_c2fnet.learning.trial import Evidence, Label
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.notices import notify
 from napari_c2fnet.pretrained import ENCODERS, SHIPPED, Architecture, Header
@@ -165,6 +167,20 @@ def test_training_names_a_card_without_kernels(card):
     card.fault = no_kernels
     with pytest.raises(ModelError, match=r"no kernel image.*--device cpu"):
         move_to(torch.nn.Linear(1, 1), torch.device("cuda"))
+
+
+def test_a_fine_tune_that_fails_on_the_card_goes_on_on_the_cpu(card, monkeypatch, caplog):
+    def no_backward(operator, outputs):
+        if "backward" in operator.name():
+            raise RuntimeError("CUDA error: an illegal instruction was encountered")
+
+    monkeypatch.setattr(finetuning, "RECIPE", replace(finetuning.RECIPE, steps=1, shapes=((6, 0),)))
+    labels = [Label(None, Candidate("", "", None, 0.8, False, True, False), x) for x in EXAMPLES]
+    evidence, card.fault = Evidence(labels, 0, True, {}, []), no_backward
+    recipe = replace(finetuning.gpu_recipe(2**31), seconds=1e3)
+    tuned = finetuning._trained(SHIPPED, labels, evidence, recipe, "cuda", quietly).learned()
+    assert any(not x.equal(tuned[key]) for key, x in Network.load(SHIPPED).learned().items())
+    assert "illegal instruction" in caplog.messages[0]
 
 
 def test_a_card_that_fills_up_hands_its_batch_and_its_open_image_to_the_cpu(card, caplog):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
+from safetensors.torch import load_file as load_tensors
 from scipy.ndimage import label
 
 from napari_c2fnet import Box, C2FNetError, Click, Scribble, Segmenter, read_image
@@ -14,7 +15,8 @@ from napari_c2fnet.exchange.pairing import labelled_images
 from napari_c2fnet.files import bundled
 from napari_c2fnet.inference.onnx_engine import compiled_folder
 from napari_c2fnet.learning.annotator import finish
-from napari_c2fnet.pretrained import SHIPPED, Header
+from napari_c2fnet.network.model import Network
+from napari_c2fnet.pretrained import SHIPPED, Architecture, Header
 
 
 def sample(stem):
@@ -128,6 +130,16 @@ def test_a_wrong_mask_or_mark_is_named(two_polyps):
         view.correct(truth.T, [Click(1, 1)])
     with pytest.raises(C2FNetError, match="outside the image"):
         view.correct(truth, [Click(-1, 1)])
+
+
+@pytest.mark.parametrize("sure", [True, False])
+def test_an_outline_is_proposed_only_if_the_presence_head_believes_it(tmp_path, sure):
+    network = Network(Header(Architecture(grid=12, presence=True)))
+    network.load_state_dict(load_tensors(SHIPPED), strict=False)
+    network.presence.score[-1].bias.data.fill_(9 if sure else -9)
+    network.save(tmp_path / "a.safetensors")
+    segmenter = Segmenter(tmp_path / "a.safetensors", "cpu", "careful", exact=True)
+    assert segmenter.look(sample("01-polyp")[0]).propose().any() == sure
 
 
 def test_bad_weights_and_devices_are_named(tmp_path):

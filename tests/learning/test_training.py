@@ -11,6 +11,7 @@ from napari_c2fnet.learning.batches import batches
 from napari_c2fnet.learning.curves import validate
 from napari_c2fnet.learning.drills import Drill
 from napari_c2fnet.learning.examples import UNCHANGED, Example, augment
+from napari_c2fnet.learning.layouts import cropped_out, pasted_into
 from napari_c2fnet.learning.recipes import PRESETS, Recipe
 from napari_c2fnet.learning.regions import other_region
 from napari_c2fnet.learning.training import State, train
@@ -91,6 +92,26 @@ def test_a_fine_tune_moves_a_resnet_gently_and_keeps_its_norms(tmp_path):
     moved = {k: (x - before[k]).abs().max() for k, x in network.encoder.state_dict().items()}
     assert 0 < max(moved.values()) < 6e-5
     assert not any(moved[key] for key in moved if "running" in key or "layer2" in key)
+
+
+def test_with_a_presence_head_empty_images_teach_the_proposer_nothing():
+    network = Network(Header(Architecture(ENCODERS["resnet18"], 5, 4, True)), pretrained=False)
+    blank = Example(DISCS[0].image, 0 * DISCS[0].mask)
+    list(train(network, [blank], replace(PAPER, steps=12, shapes=((4, 0),), presence_rate=0.01)))
+    assert not any(p.grad.any() for p in network.proposer.parameters())
+    assert validate(network, [blank]).false_alarms == 0
+
+
+def test_a_picture_moves_between_layouts_with_its_mask():
+    frame = np.zeros((128, 128, 3), np.uint8)
+    frame[:, 48:], frame[80:, :48] = (180, 90, 70), (45, 185, 150)  # Tissue, and a green panel.
+    host = Example.of(frame, frame[..., 0] * 0)
+    assert np.median(cropped_out(host).image[:, 5:], (0, 1)).tolist() == [180, 90, 70]
+    assert cropped_out(host).image[:, 5:, 0].min() > 170
+    pasted = pasted_into(host, DISCS[0])
+    np.testing.assert_array_equal(pasted.image[:, :185], host.image[:, :185])
+    disc, mask = pasted.image[..., 0] > 200, pasted.mask > 127
+    assert (disc & mask).sum() > 0.9 * (disc | mask).sum() > 1000
 
 
 def test_other_regions_follow_edges_and_become_the_correctors_targets():

@@ -21,14 +21,15 @@ from napari_c2fnet.cli import main
 from napari_c2fnet.errors import CancelledError
 from napari_c2fnet.evaluation.dataset import Dataset
 from napari_c2fnet.learning.corpus import gather
-from napari_c2fnet.learning.recipes import PRESETS, Preset
+from napari_c2fnet.learning.recipes import PRESETS
 from napari_c2fnet.learning.runs import Plan, from_preset, run
 from napari_c2fnet.pretrained import ENCODERS, Architecture, Header
 
 
 def small(name, **changes):
     recipe = replace(PRESETS[name].recipe, batch=2, shapes=((4, 1), (4, 2)), **changes)
-    return Preset("resnet18", 4, recipe)
+    preset = PRESETS[name]
+    return replace(preset, encoder=preset.encoder and "resnet18", grid=4, recipe=recipe)
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,7 @@ def test_a_run_leaves_weights_and_curves_and_reports_the_bad_files(data, tmp_pat
     assert "no checkpoint" in command(data, "--out", tmp_path / "new", "--resume")
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(data, tmp_path, preset):
     architecture, recipe = from_preset(preset, ablation=1, steps=3)
     plan = Plan(Header(architecture), recipe, validation=0, every=2)
@@ -103,6 +104,42 @@ def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(data, tmp_path, p
     assert [p.loss for p in resumed.history] == [p.loss for p in whole.history]
     a, b = (load_file(tmp_path / name / "model.safetensors") for name in ("whole", "broken"))
     torch.testing.assert_close(a, b, rtol=0, atol=0)
+
+
+def test_training_goes_on_from_weights_with_a_presence_head_and_then_on_clicks(
+    data, tmp_path
+):
+    empty = shutil.copytree(data, tmp_path / "empty")
+    for file in empty.glob("masks/*"):
+        Image.new("L", (64, 48)).save(file)
+    a, b, c = (tmp_path / name / "model.safetensors" for name in "abc")
+    assert command(data, "--out", a.parent, "--steps", 1, "--terms", "Ours.") == 0
+    options = [data, empty, "--steps", 2, "--hold-out", "case0_*", "--hold-out", "empty/case1_0.*"]
+    assert command(*options, "--from", a, "--out", b.parent, "--share", 3, "--share", 1) == 0
+    assert command(*options, "--from", b, "--out", c.parent, "--preset", "clicks") == 0
+
+    assert Header.read(c).architecture.presence
+    assert Header.read(c).terms.startswith("Ours.")
+    assert len(json.loads((b.parent / "run.json").read_text())["held out"]) == 5
+    [row] = csv.DictReader((b.parent / "history.csv").read_text().splitlines())
+    assert float(row["false_alarms"]) in (0, 1 / 3, 2 / 3, 1)
+    a, b, c = map(load_file, (a, b, c))
+    key = "proposer.coarse.weight"
+    assert 0 < (a[key] - b[key]).abs().max() < 1e-3
+    assert {key.split(".")[0] for key in b if not b[key].equal(c[key])} == {"corrector"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--preset clicks", "--from"),
+        ("--share 1 --share 2", "one --share for each"),
+        ("--hold-out case9_*", "matches no image"),
+        ("--hold-out *", "no image to train on"),
+    ],
+)
+def test_options_that_cannot_be_met_are_named(data, tmp_path, options, cause):
+    assert cause in command(data, "--out", tmp_path / "out", *options.split())
 
 
 def test_no_video_or_near_copy_lies_on_both_sides(data, tmp_path):

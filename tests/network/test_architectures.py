@@ -13,6 +13,7 @@ from napari_c2fnet.inference.onnx_engine import OnnxEngine
 from napari_c2fnet.inference.onnx_export import export
 from napari_c2fnet.inference.torch_engine import TorchEngine
 from napari_c2fnet.network import blocks, model
+from napari_c2fnet.network.folding import fold_norms
 from napari_c2fnet.network.loss import structure_loss
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.network.proposer import Proposer, VitProposer
@@ -80,10 +81,35 @@ def test_a_resnets_file_is_whole_and_exact_and_needs_no_download(tmp_path, monke
     torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=0, atol=0)
 
 
-def test_a_resnet_compiled_for_the_cpu_proposes_and_corrects_as_torch_does(tmp_path, monkeypatch):
+def scrambled(network):
+    """With norms that do something, as trained ones do."""
+    for norm in (m for m in network.modules() if isinstance(m, torch.nn.BatchNorm2d)):
+        for values in (norm.running_mean, norm.running_var, norm.weight.data):
+            values.uniform_(0.5, 1)
+    return network
+
+
+def test_folding_leaves_no_norm_and_the_same_answers():
+    network, image = scrambled(untrained("res2net50d")), torch.rand(1, 3, 64, 64)
+    with torch.no_grad():
+        before = network.encoder(image)
+        proposal = network.propose(before)
+        after = fold_norms(network).encoder(image)
+        torch.testing.assert_close(after, before, rtol=1e-3, atol=1e-3)
+        torch.testing.assert_close(network.propose(after), proposal, rtol=1e-3, atol=1e-3)
+    assert not any(isinstance(m, torch.nn.BatchNorm2d) for m in network.modules())
+
+
+def test_a_second_model_is_compiled_without_exporting_and_answers_as_torch_does(
+    tmp_path, monkeypatch
+):
     monkeypatch.setenv("C2FNET_CACHE", str(tmp_path))
-    untrained("resnet18").save(weights := tmp_path / "a.safetensors")
-    export(weights, 4)
+    header = Header(Architecture(ENCODERS["resnet18"], 5, 4, presence=True))
+    torch.manual_seed(0)
+    for weights in (tmp_path / "a.safetensors", tmp_path / "b.safetensors"):
+        scrambled(Network(header, pretrained=False)).save(weights)
+        export(weights, 4)
+        monkeypatch.setattr(torch.onnx, "export", lambda *_, **__: pytest.fail("exported again"))
     rng = np.random.default_rng(0)
     image, prompts = rng.integers(256, size=(1, 64, 64, 3), dtype="u1"), rng.random((1, 5, 32, 32))
 
@@ -95,7 +121,7 @@ def test_a_resnet_compiled_for_the_cpu_proposes_and_corrects_as_torch_does(tmp_p
     compiled = answers(OnnxEngine(weights, 4))
     exact = answers(TorchEngine(Network.load(weights), 4, "cpu"))
     for ours, reference in zip(compiled, exact, strict=True):
-        np.testing.assert_allclose(ours, reference, atol=0.01 * np.ptp(reference))
+        np.testing.assert_allclose(ours, reference, rtol=1e-3, atol=0.01 * np.ptp(reference))
 
 
 def test_a_header_that_names_only_its_backbone_is_the_whole_network():
