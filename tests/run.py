@@ -64,4 +64,6 @@ if __name__ == "__main__":
     install_display()
     python = install_packages()
     if sys.argv[1:] != ["--install-only"]:
-        run(python, "-m", "pytest", *sys.argv[1:])
+        # Two workers, with one thread each: more threads would only wait for each other.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+        run(python, "-m", "pytest", "-n", "2", "--dist", "loadfile", *sys.argv[1:])

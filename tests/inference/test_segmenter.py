@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,14 +10,15 @@ from safetensors.torch import load_file as load_tensors
 from scipy.ndimage import label
 
 from napari_c2fnet import Box, C2FNetError, Click, Scribble, Segmenter, read_image
+from napari_c2fnet.backbones import backbone_file
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.exchange.masks import read_mask
 from napari_c2fnet.exchange.pairing import labelled_images
-from napari_c2fnet.files import bundled
+from napari_c2fnet.files import bundled, cache_folder
 from napari_c2fnet.inference.onnx_engine import compiled_folder
 from napari_c2fnet.learning.annotator import finish
 from napari_c2fnet.network.model import Network
-from napari_c2fnet.pretrained import SHIPPED, Architecture, Header
+from napari_c2fnet.pretrained import BACKBONES, SHIPPED, Architecture, Header
 
 
 def sample(stem):
@@ -162,7 +164,12 @@ def test_bad_weights_and_devices_are_named(tmp_path):
         Segmenter(device="cuda:99")
 
 
-def test_a_damaged_compiled_model_is_made_again(segmenter):
+def test_a_damaged_compiled_model_is_made_again(segmenter, tmp_path, monkeypatch):
+    monkeypatch.setenv("C2FNET_BACKBONES", str(backbone_file(BACKBONES[0]).parent))
+    shutil.copytree(cache_folder() / "templates", tmp_path / "templates")
+    original = compiled_folder(SHIPPED, segmenter.engine.grid)
+    monkeypatch.setenv("C2FNET_CACHE", str(tmp_path))
+    shutil.copytree(original, compiled_folder(SHIPPED, segmenter.engine.grid))
     image, _ = sample("01-polyp")
     graph = next(compiled_folder(SHIPPED, segmenter.engine.grid).glob("propose-*.onnx"))
     graph.write_bytes(graph.read_bytes()[:-5000] + bytes(5000))

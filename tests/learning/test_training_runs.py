@@ -106,9 +106,7 @@ def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(data, tmp_path, p
     torch.testing.assert_close(a, b, rtol=0, atol=0)
 
 
-def test_training_goes_on_from_weights_with_a_presence_head_and_then_on_clicks(
-    data, tmp_path
-):
+def test_training_goes_on_from_weights_with_a_presence_head_and_then_on_clicks(data, tmp_path):
     empty = shutil.copytree(data, tmp_path / "empty")
     for file in empty.glob("masks/*"):
         Image.new("L", (64, 48)).save(file)

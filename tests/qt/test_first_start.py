@@ -10,9 +10,9 @@ from window import LEFT
 from napari_c2fnet._qt.doctor import ReportWindow
 from napari_c2fnet._qt.tasks import TaskRow
 from napari_c2fnet.backbones import backbone_file
-from napari_c2fnet.files import cache_folder
+from napari_c2fnet.inference.onnx_engine import compiled_folder
 from napari_c2fnet.notices import log
-from napari_c2fnet.pretrained import BACKBONES
+from napari_c2fnet.pretrained import BACKBONES, SHIPPED
 
 
 def test_without_a_network_the_brush_works_and_the_advice_stays(window, samples, start_hub):
@@ -33,9 +33,9 @@ def test_without_a_network_the_brush_works_and_the_advice_stays(window, samples,
 def test_the_download_shows_progress_and_goes_on_after_cancel(
     window, samples, start_hub, segmenter
 ):
-    compiled = cache_folder() / "compiled"
+    compiled = compiled_folder(SHIPPED, 24)
     hub = start_hub(backbone_file(BACKBONES[0]).read_bytes())
-    shutil.copytree(compiled, cache_folder() / "compiled")  # Compiling has tests of its own.
+    shutil.copytree(compiled, compiled_folder(SHIPPED, 24))  # Compiling has tests of its own.
     hub.stalls_at = hub.pin.size // 2
     window.workspace.open(samples)
 
