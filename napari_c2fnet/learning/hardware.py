@@ -42,5 +42,5 @@ def free_memory(gpu: torch.device) -> int:
 def is_out_of_memory(error: Exception) -> bool:
     # Only CUDA has an error of its own for it.
     return isinstance(error, MemoryError) or any(
-        words in str(error) for words in ("out of memory", "allocate memory")
+        words in str(error) for words in ("out of memory", "allocate memory", "not enough memory")
     )
