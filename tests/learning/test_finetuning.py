@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -117,14 +118,22 @@ def test_a_killed_worker_is_reported_and_changes_nothing(labelled):
     assert len(labelled.models.versions()) == 1
 
 
+def at_work(caller):
+    """Its workers, once they run. On Windows, one that is still being made has a single thread."""
+    for child in caller.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if child.num_threads() > 1 and "finetuning" in " ".join(child.cmdline()):
+                yield child
+
+
 def test_the_worker_dies_with_its_caller(labelled):
     command = [sys.executable, "-m", "napari_c2fnet", "finetune", str(labelled.path)]
     with subprocess.Popen(command) as caller:
-        while not (children := psutil.Process(caller.pid).children()):
+        while not (workers := list(at_work(psutil.Process(caller.pid)))):
             assert caller.poll() is None
             time.sleep(0.05)
         caller.kill()
-    _, alive = psutil.wait_procs(children, timeout=20)
+    _, alive = psutil.wait_procs(workers, timeout=20)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
     assert len(labelled.models.versions()) == 1
 

@@ -165,6 +165,7 @@ def test_a_project_gives_its_labels_and_not_its_drafts(data, tmp_path):
         assert corpus.training.odds([1, 1]) == [1 / 2] * 2 + [1 / 8] * 8
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a loopback interface named lo or lo0")
 def test_two_processes_find_the_gradient_that_one_does(data, tmp_path, monkeypatch):
     # Each process would otherwise normalise by the statistics of its own images.
     monkeypatch.setitem(PRESETS, "paper", small("paper", fixed_norms=True))
