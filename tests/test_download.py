@@ -1,6 +1,7 @@
 """The first start, with the hub client's default settings."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -104,7 +105,7 @@ def test_a_proxy_that_refuses_is_named(hub, monkeypatch):
         backbone_file(NAME)
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the device that is always full")
 def test_a_full_disk_is_named(hub):
     (folder := cache_folder() / "backbones").mkdir(parents=True)
     (folder / f"{NAME}.{hub.pin.sha256[:8]}.part").symlink_to("/dev/full")
