@@ -31,7 +31,7 @@ def train(
     preset: Annotated[
         Literal["default", "paper", "proposals", "clicks"] | None,
         typer.Option(
-            help="The last two go on from weights; with --from, proposals is the default."
+            help="paper is C²F-Net's. The last two need --from, where proposals is the default."
         ),
     ] = None,
     encoder: Annotated[EncoderName | None, typer.Option(help="By default the preset's.")] = None,

@@ -31,6 +31,8 @@ STEMS = ("01-polyp", "07-moth", "02-polyp")
 IMAGES = [read_image(bundled("sample_data") / f"images/{stem}.jpg") for stem in STEMS]
 MASKS = [read_mask(bundled("sample_data") / f"masks/{stem}.png") for stem in STEMS]
 EXAMPLES = list(map(Example.of, IMAGES, MASKS))
+FREE_OF_4_GB = 2_200_000_000
+"""The screen, the viewer's model and two processes' CUDA contexts take the rest."""
 
 
 @pytest.fixture(params=["cuda", "mps", pytest.param("real", marks=pytest.mark.gpu)])
@@ -110,16 +112,25 @@ def test_a_training_step_has_the_loss_that_it_has_on_the_cpu(gpu, preset, encode
 
 
 def test_a_fine_tune_fits_a_card_of_4_gb():
-    # The screen, the viewer's model and two processes' CUDA contexts take the rest.
-    free = 2_200_000_000
-    recipe = finetuning.gpu_recipe(free)
+    recipe = finetuning.gpu_recipe(FREE_OF_4_GB)
     assert recipe.batch > 1
     for shape in recipe.shapes[1:]:  # The largest grid, and the one with marks.
         with FakeGpu("cuda").plugged_in() as card:
             move_to(network := Network.load(SHIPPED), torch.device("cuda"))
             resting = card.used
             list(train(network, EXAMPLES, replace(recipe, shapes=(shape,), steps=1, batch=1)))
-        assert resting + recipe.batch * (card.peak - resting) < 0.9 * free
+        assert resting + recipe.batch * (card.peak - resting) < 0.9 * FREE_OF_4_GB
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_a_fine_tune_reserves_no_more_than_a_real_card_of_4_gb_has_free():
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    before, recipe = torch.cuda.memory_reserved(), finetuning.gpu_recipe(FREE_OF_4_GB)
+    move_to(network := Network.load(SHIPPED), torch.device("cuda"))
+    list(train(network, EXAMPLES, replace(recipe, steps=12, mixed_precision=False)))
+    assert torch.cuda.max_memory_reserved() - before < FREE_OF_4_GB
 
 
 def overflow(operator, outputs):
