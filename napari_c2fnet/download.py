@@ -4,7 +4,6 @@ The hub's own `hf_hub_download` starts afresh after every interruption, so this 
 client for the missing range. The client brings the user's mirror, proxy and certificates.
 """
 
-import errno
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ from filelock import FileLock
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from napari_c2fnet.backbones import Pin, sha256
-from napari_c2fnet.errors import ModelError
+from napari_c2fnet.errors import ModelError, describe
 from napari_c2fnet.files import remove, rename, sync
 from napari_c2fnet.progress import Progress
 
@@ -87,10 +86,8 @@ def _advice(error: Exception, folder: Path) -> str:
         return str(error)
     if hub.constants.HF_HUB_OFFLINE:
         return "HF_HUB_OFFLINE is set. Unset it and try again."
-    number = getattr(error, "errno", None)
-    if number in (errno.ENOSPC, errno.EDQUOT):
-        return f"The disk of {folder} is full. Make room and try again."
-    if number:
-        return f"{folder} cannot be written. Set C2FNET_CACHE to a folder that can."
+    if isinstance(error, OSError) and error.errno:
+        error.filename = folder
+        return f"{describe(error).rstrip('.')}. C2FNET_CACHE can name another folder."
     cause = str(error).partition("\n")[0].partition(" for url")[0] or type(error).__name__
     return f"Check the network connection and the proxy, and try again ({cause})."

@@ -1,5 +1,7 @@
 """Failures that the user can mend. Each message names the file and the cause, in one line."""
 
+import errno
+
 
 class C2FNetError(Exception):
     """Base of every error that is shown as a message, without a traceback."""
@@ -31,3 +33,11 @@ class GpuError(ModelError):
 
 class CancelledError(C2FNetError):
     """Raised by a progress callable to stop the work that reports to it."""
+
+
+def describe(error: OSError) -> str:
+    """One line on what the system has refused."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        disk = f"The disk of {error.filename}" if error.filename else "The disk"
+        return f"{disk} is full. Make room and try again."
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)

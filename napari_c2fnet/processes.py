@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import psutil
 
-from napari_c2fnet.errors import C2FNetError
+from napari_c2fnet.errors import C2FNetError, describe
 from napari_c2fnet.notices import Listener, log, notify
 from napari_c2fnet.progress import Progress
 
@@ -109,6 +109,8 @@ def _serve(target: str, gently: bool, arguments: dict[str, Any]) -> None:
         send("result", pkgutil.resolve_name(target)(progress=note, **arguments))
     except C2FNetError as error:
         send("error", str(error))
+    except OSError as error:
+        send("error", describe(error))
 
 
 if __name__ == "__main__":

@@ -288,6 +288,13 @@ def echo(progress, text):
 def fail(progress):
     raise ValueError("结肠")
 
+def fill(progress):
+    raise OSError(28, "No space left on device")
+
+def warn(progress):
+    from napari_c2fnet.notices import notify
+    notify("The card is slow.")
+
 def vanish(progress):
     print("a warning", file=sys.stderr, flush=True)
     os._exit(15)
@@ -311,10 +318,19 @@ def test_a_job_takes_more_than_fits_a_command_line_and_may_print_it(jobs):
     assert run_apart("jobs:echo", quietly, text=text) == text
 
 
-@pytest.mark.parametrize(("job", "cause"), [("fail", "ValueError: 结肠"), ("vanish", "killed")])
+@pytest.mark.parametrize(
+    ("job", "cause"),
+    [("fail", "ValueError: 结肠"), ("vanish", "killed"), ("fill", "disk is full. Make room")],
+)
 def test_a_job_that_stops_says_why(jobs, job, cause):
     with pytest.raises(C2FNetError, match=cause):
         run_apart(f"jobs:{job}", quietly)
+
+
+def test_what_jobs_warn_of_is_said_once_by_their_caller(jobs, caplog):
+    for _ in range(2):
+        run_apart("jobs:warn", quietly)
+    assert caplog.messages == ["The card is slow."]
 
 
 def test_cancelling_a_job_ends_what_it_has_launched(jobs):

@@ -11,14 +11,16 @@ from qtpy.QtWidgets import QGridLayout, QProgressBar, QVBoxLayout, QWidget
 from superqt import QElidingLabel
 
 from napari_c2fnet._qt.widgets import button
-from napari_c2fnet.errors import C2FNetError, CancelledError
+from napari_c2fnet.errors import C2FNetError, CancelledError, describe
 from napari_c2fnet.progress import Progress
 
 
 def explain(error: Exception) -> str:
     """One line for the annotator. What they cannot mend is also printed in full."""
-    if isinstance(error, C2FNetError | OSError):
+    if isinstance(error, C2FNetError):
         return str(error)
+    if isinstance(error, OSError):
+        return describe(error)
     traceback.print_exception(error)
     return f"Unexpected error: {error!r}"
 
