@@ -192,7 +192,7 @@ def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path, code_page):
     with study(tmp_path, ["结肠 é.png"]) as project:
         assert "结肠 é.png" in redirected(code_page, "next", project.path)[0]
     assert "结肠: not a project" in redirected(code_page, "status", tmp_path / "结肠")[1]
-    assert "C²F" in redirected(code_page, "train", "--help")[0]
+    assert "×" in redirected(code_page, "predict", "--help")[0]
 
 
 def test_exported_text_has_the_same_line_ends_everywhere(project, tmp_path):

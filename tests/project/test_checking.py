@@ -217,6 +217,7 @@ def test_an_image_whose_tags_changed_can_be_vouched_for(worked, tmp_path):
     assert "--accept-changed" in check_project(worked.path).problems[0]
     [resized] = check_project(worked.path, accept_changed=True).problems
     assert "b.png" in resized
+    worked.close()
     (worked.path / "index.sqlite").unlink()
     moved = (tmp_path / "images").rename(tmp_path / "moved")
     assert len(check_project(worked.path, [moved]).problems) == 1
