@@ -10,7 +10,19 @@ contributions:
   commands:
     - id: napari-c2fnet.panel
       title: Annotate
-      python_name: napari_c2fnet._qt.panel:Panel
+      python_name: napari_c2fnet._qt.panel.annotate:AnnotatePanel
+    - id: napari-c2fnet.propose
+      title: Propose masks
+      python_name: napari_c2fnet._qt.forms.propose:ProposeForm
+    - id: napari-c2fnet.correct
+      title: Correct masks
+      python_name: napari_c2fnet._qt.forms.correct:CorrectForm
+    - id: napari-c2fnet.export
+      title: Export labels
+      python_name: napari_c2fnet._qt.forms.export:ExportForm
+    - id: napari-c2fnet.finetune
+      title: Fine-tune
+      python_name: napari_c2fnet._qt.forms.finetune:FinetuneForm
     - id: napari-c2fnet.read_project
       title: Open a C²F-Net project
       python_name: napari_c2fnet._qt.contributions:project_reader
@@ -23,6 +35,30 @@ contributions:
   widgets:
     - command: napari-c2fnet.panel
       display_name: Annotate
+      tabify: true
+    - command: napari-c2fnet.propose
+      display_name: Propose masks
+      tabify: true
+    - command: napari-c2fnet.correct
+      display_name: Correct masks
+      tabify: true
+    - command: napari-c2fnet.export
+      display_name: Export labels
+      tabify: true
+    - command: napari-c2fnet.finetune
+      display_name: Fine-tune
+      tabify: true
+  menus:
+    napari/layers/segment:
+      - command: napari-c2fnet.propose
+      - command: napari-c2fnet.finetune
+    napari/layers/annotate:
+      - command: napari-c2fnet.panel
+      - command: napari-c2fnet.correct
+    napari/layers/data:
+      - command: napari-c2fnet.export
+    napari/file/io_utilities:
+      - command: napari-c2fnet.export
   readers:
     - command: napari-c2fnet.read_project
       filename_patterns: ["*.c2fnet"]

@@ -6,7 +6,7 @@ from sets import TESTS, TRAINING, examples, parser
 
 from napari_c2fnet import Segmenter
 from napari_c2fnet.evaluation.metrics import dice
-from napari_c2fnet.learning.examples import Augmentation, Example, augment
+from napari_c2fnet.training.augmentation import Augmentation, Example, augment
 
 KNOTS = (0.0, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 # The model knows its training images, so they are distorted more than they were in training.

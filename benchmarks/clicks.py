@@ -9,7 +9,7 @@ from sets import TESTS, examples, parser
 
 from napari_c2fnet import Box, Click, Scribble, Segmenter
 from napari_c2fnet.evaluation.metrics import iou
-from napari_c2fnet.learning.annotator import MAX_CLICKS, corrections, next_click
+from napari_c2fnet.evaluation.simulated_annotator import MAX_CLICKS, corrections, next_click
 
 GOALS = (0.85, 0.9)
 

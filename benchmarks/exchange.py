@@ -17,7 +17,8 @@ import cv2
 import numpy as np
 
 from napari_c2fnet import Project
-from napari_c2fnet.exchange.exporting import FORMATS, export_labels
+from napari_c2fnet.exchange.exporting import export_labels
+from napari_c2fnet.exchange.formats import EXPORTS
 from napari_c2fnet.exchange.importing import import_labels
 
 SHAPE = (144, 192)
@@ -55,7 +56,7 @@ def measure(folder: Path, step: str, format: str, size: int) -> tuple[float, flo
 
 def main(sizes: list[int]) -> None:
     print("| step | format | images | seconds | ms an image | peak MB |\n" + "|---" * 6 + "|")
-    steps = [(step, name) for name in FORMATS for step in ("export", "import")]
+    steps = [(step, name) for name in EXPORTS for step in ("export", "import")]
     steps[steps.index(("import", "csv"))] = ("split", "png")
     for size in sizes:
         with (

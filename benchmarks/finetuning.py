@@ -16,8 +16,8 @@ from sets import parser
 
 from napari_c2fnet import Project, Segmenter, finetune
 from napari_c2fnet.evaluation.metrics import dice
-from napari_c2fnet.exchange.masks import read_mask
-from napari_c2fnet.learning.annotator import finish
+from napari_c2fnet.evaluation.simulated_annotator import click_until
+from napari_c2fnet.images.masks import read_mask
 
 LABELS = 20
 
@@ -57,7 +57,9 @@ def run(folder: Path, case: str, seed: int, clicks: bool, project: Project) -> N
             segmenter, rows = Segmenter(project.models.file(number)), []
             for name in part:
                 view, mask = segmenter.look(project.image(name)), truth(name)
-                spent = finish(view.correct, view.propose(), mask, 0.85)[0] if clicks else np.nan
+                spent = (
+                    click_until(view.correct, view.propose(), mask, 0.85)[0] if clicks else np.nan
+                )
                 rows.append((dice(view.propose(), mask), spent))
             figures.append(np.mean(rows, 0))
         if figures:

@@ -14,7 +14,7 @@ from PIL import Image
 from skimage import data
 
 from napari_c2fnet import Project, read_image
-from napari_c2fnet.project.video import close_videos
+from napari_c2fnet.images.video_reader import close_videos
 
 FRAMES = 600
 

@@ -23,10 +23,10 @@ from safetensors.numpy import save_file
 from napari_c2fnet import Project
 from napari_c2fnet.exchange.exporting import export_labels
 from napari_c2fnet.exchange.importing import import_labels
-from napari_c2fnet.pretrained import Architecture, Header
-from napari_c2fnet.project.checking import check_project
-from napari_c2fnet.project.merging import merge_projects
-from napari_c2fnet.project.revisions import disagreements
+from napari_c2fnet.project.history import disagreements
+from napari_c2fnet.project.repair.check import check_project
+from napari_c2fnet.project.team.merge import merge_projects
+from napari_c2fnet.weights.header import Architecture, Header
 
 NAMES = [f"{number}.png" for number in range(4)]
 SHAPE = (96, 128)

@@ -17,7 +17,7 @@ import numpy as np
 import py_sod_metrics as sod
 
 from napari_c2fnet.evaluation.metrics import score, to_levels
-from napari_c2fnet.exchange.masks import read_mask
+from napari_c2fnet.images.masks import read_mask
 
 random = np.random.default_rng(0)
 

@@ -15,10 +15,10 @@ from qtpy.QtCore import QTimer
 from scale import pretend_work, print_table, write_images
 
 from napari_c2fnet import Project
-from napari_c2fnet._qt.disagreements import Disagreements
-from napari_c2fnet._qt.review import Review
-from napari_c2fnet._qt.revisions import Revisions
-from napari_c2fnet._qt.versions import Versions
+from napari_c2fnet._qt.dialogs.disagreements import DisagreementsDialog
+from napari_c2fnet._qt.dialogs.history import HistoryDialog
+from napari_c2fnet._qt.dialogs.review import ReviewDialog
+from napari_c2fnet._qt.dialogs.versions import VersionsDialog
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from window import Window
@@ -53,27 +53,31 @@ def measure(window: Window, home: Path, count: int) -> dict[str, str]:
         return lambda: (shown := dialog(workspace, panel), shown.show())[0]
 
     def accept() -> np.ndarray:
-        sheet = window.desk.sheet
-        return timed(lambda: window.press("A", settle=False), lambda _: window.desk.sheet != sheet)
+        editor = window.controller.editor
+        return timed(
+            lambda: window.press("A", settle=False), lambda _: window.controller.editor != editor
+        )
 
     def choose(title: str) -> None:
         panel.images.filter.setCurrentText(title)
         panel.images.reload()
 
     times = {
-        "open, to the first image": timed(lambda: workspace.open(path), lambda _: window.desk.sheet)
+        "open, to the first image": timed(
+            lambda: workspace.open(path), lambda _: window.controller.editor
+        )
     }
-    window.wait(lambda: window.desk.sheet.sight and listed(None))
-    panel.coach.auto.setChecked(False)
+    window.wait(lambda: window.controller.editor.prediction and listed(None))
+    workspace.set_auto(False)
     times["accept, to the next image"] = np.median([accept() for _ in range(9)], 0)
     times["filter the list"] = timed(lambda: choose("Accepted"), listed)
     times["possible mistakes"] = timed(lambda: choose("Possible mistakes"), listed)
     timed(lambda: choose("All"), listed)
     times["find by name"] = timed(lambda: panel.images.search.setText("1"), listed)
     panel.images.search.clear()
-    times["versions"] = timed(opened(Versions), lambda dialog: dialog.list.count())
-    times["review a page"] = timed(opened(Review), lambda _: not workspace.tasks.running)
-    for title, dialog in {"history": Revisions, "disagreements": Disagreements}.items():
+    times["versions"] = timed(opened(VersionsDialog), lambda dialog: dialog.list.count())
+    times["review a page"] = timed(opened(ReviewDialog), lambda _: not workspace.tasks.running)
+    for title, dialog in {"history": HistoryDialog, "disagreements": DisagreementsDialog}.items():
         times[title] = timed(opened(dialog), lambda dialog: dialog.list.isEnabled())
     workspace.close()
     return {action: f"{total:,.0f} ({stall:,.0f})" for action, (total, stall) in times.items()}

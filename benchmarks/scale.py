@@ -17,10 +17,10 @@ import numpy as np
 from PIL import Image
 
 from napari_c2fnet import Project
-from napari_c2fnet.learning.queue import Queue
-from napari_c2fnet.learning.scores import Score, Scores
+from napari_c2fnet.project.history import disagreements
 from napari_c2fnet.project.records import Details, Revision, State
-from napari_c2fnet.project.revisions import disagreements
+from napari_c2fnet.project.score_cache import Score
+from napari_c2fnet.queue.ranking import Queue
 from napari_c2fnet.session.session import Session
 
 
@@ -51,7 +51,7 @@ def pretend_work(project: Project) -> None:
         batch = names[start : start + 1000]
         summaries = generator.normal(size=(len(batch), 384))
         summaries /= np.linalg.norm(summaries, axis=1, keepdims=True)
-        Scores(project).put(
+        project.scores.put(
             [Score(n, 0, generator.random(), 0.1, s) for n, s in zip(batch, summaries, strict=True)]
         )
 
@@ -83,7 +83,7 @@ def measure(home: Path, count: int) -> dict[str, float]:
         for _ in range(min(count // 2 - 1, 20)):
             session.plan()  # The viewer does this while the annotator looks at the image.
             time.sleep(0.3)
-            session.sheet.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
+            session.editor.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
             turns.append(timed(session.accept, 1))
         session.close()
     return times | {"accept, to the next image": median(turns)}

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet import read_image
-from napari_c2fnet.exchange.masks import read_mask
-from napari_c2fnet.exchange.pairing import labelled_images
+from napari_c2fnet.images.masks import read_mask
+from napari_c2fnet.images.pairing import labelled_images
 
 TESTS = ("polyp/kvasir-test", "polyp/clinicdb-test", "polyp/colondb-part", "camouflage/camo-test")
 TRAINING = ("polyp/train", "camouflage/train")

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 from sets import TRAINING, parser
 
-from napari_c2fnet.session.session import Model
+from napari_c2fnet.session.model import Model
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from window import Window
@@ -31,8 +31,8 @@ def main() -> None:
             window.wait(lambda: "Adding images" not in window.workspace.tasks.running)
             if folder:
                 window.workspace.add(folder)
-        window.wait(lambda: window.desk.sheet and window.desk.sheet.sight)
-        window.panel.coach.auto.setChecked(False)
+        window.wait(lambda: window.controller.editor and window.controller.editor.prediction)
+        window.workspace.set_auto(False)
         print("images | the viewer, MB | the project's cache, MB")
         for done in range(1, options.images + 1):
             if done % 10 == 0:

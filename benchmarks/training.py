@@ -13,12 +13,12 @@ import numpy as np
 import torch
 
 from napari_c2fnet.inference.devices import choose_device, device_name
-from napari_c2fnet.learning.examples import Example
-from napari_c2fnet.learning.hardware import half_precision
-from napari_c2fnet.learning.recipes import PRESETS, Recipe
-from napari_c2fnet.learning.training import train
 from napari_c2fnet.network.model import Network
-from napari_c2fnet.pretrained import RESNETS, Architecture, Header
+from napari_c2fnet.training.augmentation import Example
+from napari_c2fnet.training.hardware import half_precision
+from napari_c2fnet.training.loop import train
+from napari_c2fnet.training.recipes import PRESETS, Recipe
+from napari_c2fnet.weights.header import RESNETS, Architecture, Header
 
 
 def steps(encoder: str, device: str, recipe: Recipe) -> Iterator[object]:

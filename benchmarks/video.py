@@ -17,8 +17,9 @@ import numpy as np
 
 from napari_c2fnet import Segmenter, read_image
 from napari_c2fnet.evaluation.metrics import dice
-from napari_c2fnet.inference.carrying import carry
-from napari_c2fnet.learning.neighbours import REACH, along
+from napari_c2fnet.tracking.carry import propagate_along
+from napari_c2fnet.tracking.propagation import propagate
+from napari_c2fnet.tracking.sequences import REACH
 
 SEQUENCES = "colondb-part, all"
 UNTUNED = "colondb-part, not tuned on"
@@ -63,7 +64,7 @@ def main():
         seen = ((stem, segmenter.look(image), mask) for stem, image, mask in frames)
         for (_, source, label), (stem, target, truth) in pairwise(seen):
             start = time.perf_counter()
-            ids = carry(source, label, target)
+            ids = propagate(source, label, target)
             seconds.append(time.perf_counter() - start)
             yield stem, outcome(target, truth, ids)
 
@@ -75,7 +76,7 @@ def main():
         rng = np.random.default_rng(0)
         for _, image, mask in islice(examples(folder), options.clips):
             first, *rest = [(segmenter.look(f), truth) for f, truth in clip(image, mask, rng)]
-            carried = along(*first, (view for view, _ in rest))
+            carried = propagate_along(*first, (view for view, _ in rest))
             rows[f"clips of {folder.name}"] += [outcome(*x, next(carried, None)) for x in rest]
         # At one size, as frames would be: otherwise that alone would stop the carrying.
         unrelated = (

@@ -15,7 +15,7 @@ import numpy as np
 from qtpy.QtCore import QEvent
 from sets import TESTS, examples, parser
 
-from napari_c2fnet.learning.annotator import next_click
+from napari_c2fnet.evaluation.simulated_annotator import next_click
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from window import LEFT, RIGHT, Window
@@ -57,36 +57,36 @@ def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
     began = time.perf_counter()
     window.open_panel()
     window.workspace.open(folder)
-    layers = window.desk.layers
-    first = until_drawn(began, lambda: layers.picture and layers.picture.step.ids)
+    layers = window.controller.canvas
+    first = until_drawn(began, lambda: layers.render and layers.render.step.ids)
     print(f"panel to first proposal: {first / 1000:.1f} s")
-    window.panel.coach.auto.setChecked(False)
+    window.workspace.set_auto(False)
     for _ in range(8 * options.finetuning):
         window.press("A")
     waits = {"click": [], "sharper answer": [], "accept to next": []}
     for _ in range(options.images):
         if options.finetuning:
-            window.panel.coach.finetune()
+            window.workspace.finetuner.start()
         truth = cv2.resize(truths[window.name].view(np.uint8), options.size).view(bool)
         for _ in range(3):
             click = next_click(window.mask, truth)
             window.pause(LOOKING_SECONDS)
             window.click(click.row, click.column, click.positive, release=False)
             window.pause(PRESS_SECONDS)
-            step, began = layers.picture.step, time.perf_counter()
+            step, began = layers.render.step, time.perf_counter()
             button = LEFT if click.positive else RIGHT
             window.mouse(QEvent.Type.MouseButtonRelease, click.points[0], button, None)
-            waits["click"].append(until_drawn(began, lambda s=step: layers.picture.step is not s))
+            waits["click"].append(until_drawn(began, lambda s=step: layers.render.step is not s))
             window.settle()
             window.pause(0.1)
             waits["sharper answer"].append((frames[-1] - began) * 1000)
         window.pause(LOOKING_SECONDS)
-        sheet, began = window.desk.sheet, time.perf_counter()
+        editor, began = window.controller.editor, time.perf_counter()
         window.press("A", settle=False)
         waits["accept to next"].append(
-            until_drawn(began, lambda s=sheet: window.desk.sheet is not s)
+            until_drawn(began, lambda s=editor: window.controller.editor is not s)
         )
-        assert window.desk.sheet.sight
+        assert window.controller.editor.prediction
     for title, times in waits.items():
         print(f"{title}: median {np.median(times):.0f} ms, 95% {np.percentile(times, 95):.0f} ms")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")

@@ -17,16 +17,16 @@ from typing import TypeVar
 
 from platformdirs import user_cache_path, user_data_path
 
-from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.progress import Progress, no_progress
 
 APP = "napari-c2fnet"
 PARTIAL = ".*.partial*"
-"""Matches what a killed `replacing` leaves."""
+"""Matches what a killed `atomic_write` leaves."""
 WAITS = tuple(0.01 * 2**doubling for doubling in range(9))
 """Seconds between tries at a file that another program holds: five in all."""
 
 T = TypeVar("T")
-_thorough = ContextVar("thorough", default=True)
+_flushes_drive = ContextVar("thorough", default=True)
 
 
 def bundled(folder: str) -> Path:
@@ -45,7 +45,7 @@ def data_folder() -> Path:
     return Path(os.environ.get("C2FNET_DATA") or user_data_path(APP))
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     """Equal for names that a Mac's or Windows's disk takes for one."""
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
 
@@ -56,7 +56,7 @@ def stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def fingerprint(path: Path, progress: Progress = quietly) -> str:
+def fingerprint(path: Path, progress: Progress = no_progress) -> str:
     """Identifies a file's content. Only a file of more than a megabyte reports progress."""
     digest, size = hashlib.sha256(), path.stat().st_size
     with path.open("rb") as file:
@@ -80,16 +80,16 @@ def _fingerprint_as_of(path: Path, *version: int) -> str:
 
 def is_writable(folder: Path) -> bool:
     """Found by trying. Windows' `os.access` says yes to every folder, and `tempfile` trusts it."""
-    probe = partial_beside(folder / "probe")
+    probe = temporary_beside(folder / "probe")
     try:
         probe.mkdir()
     except OSError:
         return False
-    clear_away(probe)
+    remove_if_possible(probe)
     return True
 
 
-def patiently(action: Callable[[], T]) -> T:
+def retry_while_locked(action: Callable[[], T]) -> T:
     """Tries again for a few seconds while the action is refused.
 
     Windows cannot rename or delete what is open, and an antivirus opens every new file.
@@ -103,16 +103,16 @@ def patiently(action: Callable[[], T]) -> T:
 
 def rename(source: Path, destination: Path) -> Path:
     """Moves a file or a folder in one step. A file that is in the way is replaced."""
-    return patiently(lambda: source.replace(destination))
+    return retry_while_locked(lambda: source.replace(destination))
 
 
 def remove(path: Path) -> None:
     """Deletes a file or a whole folder, if it is there."""
     with suppress(FileNotFoundError):
-        patiently(lambda: shutil.rmtree(path) if path.is_dir() else path.unlink())
+        retry_while_locked(lambda: shutil.rmtree(path) if path.is_dir() else path.unlink())
 
 
-def clear_away(path: Path) -> None:
+def remove_if_possible(path: Path) -> None:
     """Removes something temporary. If it has to stay, it only takes room."""
     with suppress(OSError):
         remove(path)
@@ -125,10 +125,10 @@ def sync(path: Path) -> None:
         if path.is_dir():
             return  # Windows cannot open a folder, and NTFS journals names itself.
         flags = os.O_RDWR | os.O_BINARY  # Opening it as text would cut off a last byte of 0x1A.
-    descriptor = patiently(lambda: os.open(path, flags))
+    descriptor = retry_while_locked(lambda: os.open(path, flags))
     try:
         os.fsync(descriptor)
-        if is_thorough():
+        if flushes_drive():
             _empty_the_drives_cache(descriptor)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network shares cannot sync.
@@ -147,40 +147,40 @@ def _empty_the_drives_cache(descriptor: int) -> None:
                 fcntl.fcntl(descriptor, command)
 
 
-def is_thorough() -> bool:
-    """Whether this thread's writes wait for a Mac's drive, as they do outside `in_bulk`."""
-    return _thorough.get()
+def flushes_drive() -> bool:
+    """Whether this thread's writes wait for a Mac's drive, as they do outside `deferred_flush`."""
+    return _flushes_drive.get()
 
 
 @contextmanager
-def in_bulk(folder: Path | None = None) -> Iterator[None]:
+def deferred_flush(folder: Path | None = None) -> Iterator[None]:
     """This thread's writes do not each wait for a Mac's drive to empty its cache, which is slow.
 
     They wait once, at the end, for the drive of `folder`. Without one, that is left to the caller.
     """
-    token = _thorough.set(False)
+    token = _flushes_drive.set(False)
     try:
         yield
     finally:
-        _thorough.reset(token)
+        _flushes_drive.reset(token)
     if folder:
         sync(folder)
 
 
-def partial_beside(path: Path) -> Path:
+def temporary_beside(path: Path) -> Path:
     """A new hidden name that matches `PARTIAL`."""
     return path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a file to write, which becomes `path` whole or not at all."""
-    partial = partial_beside(path)
+    partial = temporary_beside(path)
     try:
         yield partial
         sync(partial)
         rename(partial, path)
         sync(path.parent)
     except BaseException:
-        clear_away(partial)
+        remove_if_possible(partial)
         raise

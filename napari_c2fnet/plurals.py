@@ -1,5 +1,5 @@
 """Counts in messages."""
 
 
-def counted(count: int, noun: str) -> str:
+def plural(count: int, noun: str) -> str:
     return f"{count:d} {noun}{'s' * (count != 1)}"

@@ -25,14 +25,19 @@ from napari_c2fnet.progress import Progress
 HEARTBEAT_SECONDS = 0.1
 
 
-def run_apart(target: str, progress: Progress, *, gently: bool = False, **arguments: Any) -> Any:
+def run_in_process(
+    target: str, progress: Progress, *, low_priority: bool = False, **arguments: Any
+) -> Any:
     """Returns `module:function(progress=..., **arguments)`.
 
     Paths arrive there as text, and a dataclass comes back as a dict.
     `progress` is called ten times a second, so cancelling is prompt whatever the function does.
-    With `gently` the process uses only the processor time that others leave.
+    With `low_priority` the process uses only the processor time that others leave.
     """
-    with tempfile.TemporaryFile() as errors, _start(target, [gently, arguments], errors) as process:
+    with (
+        tempfile.TemporaryFile() as errors,
+        _start(target, [low_priority, arguments], errors) as process,
+    ):
         try:
             for line in process.stdout or ():
                 kind, value = json.loads(line)
@@ -81,8 +86,8 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     psutil.wait_procs(children, timeout=2)  # Their files are free only once they have gone.
 
 
-def _serve(target: str, gently: bool, arguments: dict[str, Any]) -> None:
-    if gently:  # Before any thread starts: on Linux each has a priority of its own.
+def _serve(target: str, low_priority: bool, arguments: dict[str, Any]) -> None:
+    if low_priority:  # Before any thread starts: on Linux each has a priority of its own.
         psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
     pipe, lock = os.fdopen(os.dup(1), "w", buffering=1), threading.Lock()
     os.dup2(2, 1)  # What libraries print must not get between our lines.

@@ -9,5 +9,5 @@ To cancel the work, raise `CancelledError` from it.
 """
 
 
-def quietly(task: str, done: float, total: float) -> None:
+def no_progress(task: str, done: float, total: float) -> None:
     """The progress of work that nobody watches."""

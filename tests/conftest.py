@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -113,7 +114,7 @@ def samples(tmp_path):
 @pytest.fixture
 def file_order(monkeypatch):
     """For tests that name the image which comes next."""
-    monkeypatch.setattr("napari_c2fnet.learning.queue.DEFAULT_ORDER", "files")
+    monkeypatch.setattr("napari_c2fnet.queue.ranking.DEFAULT_ORDER", "files")
 
 
 @pytest.fixture
@@ -123,3 +124,23 @@ def window(qapp):
     window = Window()
     yield window
     window.close()
+
+
+@pytest.fixture
+def empty_window(qapp):
+    """napari with none of the plugin's panels open."""
+    from window import Window
+
+    window = Window(panel=False)
+    yield window
+    window.close()
+
+
+@pytest.fixture
+def objects():
+    """A ring, an object that touches it, and an object in two parts."""
+    mask = np.zeros((24, 32), np.uint8)
+    mask[2:14, 2:14], mask[6:10, 6:10] = 1, 0
+    mask[4:12, 14:20] = 2
+    mask[18:24, 0:6] = mask[18:24, 26:32] = 5
+    return mask

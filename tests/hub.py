@@ -5,7 +5,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from napari_c2fnet.backbones import Pin
+from napari_c2fnet.weights.backbones import Pin
 
 REVISION = "1" * 40
 

@@ -66,4 +66,6 @@ if __name__ == "__main__":
     if sys.argv[1:] != ["--install-only"]:
         # Two workers, with one thread each: more threads would only wait for each other.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
+        # The tests start many processes, each of which would otherwise compile torch afresh.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         run(python, "-m", "pytest", "-n", "2", "--dist", "loadfile", *sys.argv[1:])

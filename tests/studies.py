@@ -9,7 +9,7 @@ from safetensors.numpy import save_file
 
 from napari_c2fnet import Project
 from napari_c2fnet.cli import main
-from napari_c2fnet.pretrained import Architecture, Header
+from napari_c2fnet.weights.header import Architecture, Header
 
 SHAPE = (12, 16)
 NAMES = ["a.png", "b.png", "c.png", "d.png"]

@@ -3,26 +3,21 @@
 import ast
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 from npe2 import PluginManifest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "cli",
-    "_qt",
-    "session",
-    "learning",
-    "evaluation",
-    "exchange",
-    "inference",
-    "project",
-    "network",
-]
+PACKAGE = ROOT / "napari_c2fnet"
+# The architecture page lists the packages from top to bottom.
+LAYERS = re.findall(r"(?m)^### `(\w+)/`", (ROOT / "docs/architecture.md").read_text("utf-8"))
 WINDOWED = {"napari", "qtpy", "magicgui", "superqt", "vispy"}
 
 
@@ -43,6 +38,7 @@ def imports(path):
 
 
 def test_imports_point_down_the_layers_only():
+    assert set(LAYERS) == {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
     faults = []
     for path in (ROOT / "napari_c2fnet").rglob("*.py"):
         layer = path.relative_to(ROOT).parts[1]
@@ -53,6 +49,29 @@ def test_imports_point_down_the_layers_only():
             if upward or (top in WINDOWED and layer != "_qt"):
                 faults.append(f"{path.relative_to(ROOT)}: {top}.{'.'.join(rest)}")
     assert not faults
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {path.relative_to(ROOT).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
+    needs = {
+        module: {tuple(name[:end]) for name in imports(path) for end in (None, -1)} & paths.keys()
+        for module, path in paths.items()
+    }
+    assert len(list(TopologicalSorter(needs).static_order())) == len(paths)
+
+
+def test_only_the_project_touches_its_index_and_store():
+    inner = re.compile(r"project\.(index|store)\b|SELECT |sqlite3")
+    paths = (
+        path for path in PACKAGE.rglob("*.py") if "project" not in path.relative_to(ROOT).parts
+    )
+    assert [path.name for path in paths if inner.search(path.read_text("utf-8"))] == []
+
+
+def test_no_class_name_stands_for_two_things():
+    sources = "".join(path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))
+    names = Counter(re.findall(r"(?m)^class _?(\w+)", sources))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_command_and_the_reader_import_nothing_heavy():
@@ -70,7 +89,8 @@ print(*sys.modules)
 def test_the_manifest_is_valid():
     manifest = PluginManifest.from_distribution("napari-c2fnet")
     manifest.validate_imports()
-    assert [widget.display_name for widget in manifest.contributions.widgets] == ["Annotate"]
+    titles = [widget.display_name for widget in manifest.contributions.widgets]
+    assert titles == ["Annotate", "Propose masks", "Correct masks", "Export labels", "Fine-tune"]
 
 
 def test_the_packages_manifest_is_a_copy_and_no_link_that_windows_would_break():
@@ -86,14 +106,14 @@ def watch(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime":
         print(os.environ.get("ORT_DISABLE_TELEMETRY"))
 sys.addaudithook(watch)
-import napari_c2fnet.inference.onnx_engine
+import napari_c2fnet.inference.engines.onnx_engine
 """
     environment = {key: x for key, x in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
     assert python(script, env=environment).split() == ["1"]
     on_windows = """
 import onnxruntime
 onnxruntime.disable_telemetry_events = lambda: print("off")
-import napari_c2fnet.inference.onnx_engine
+import napari_c2fnet.inference.engines.onnx_engine
 """
     assert python(on_windows).split() == ["off"]
 

@@ -27,10 +27,10 @@ from napari_c2fnet import (
     split_project,
 )
 from napari_c2fnet.errors import C2FNetError, CancelledError, LabelError, ProjectError
-from napari_c2fnet.exchange.exporting import FORMATS
-from napari_c2fnet.exchange.naming import unique_stems
-from napari_c2fnet.processes import run_apart
-from napari_c2fnet.progress import quietly
+from napari_c2fnet.exchange.formats import EXPORTS
+from napari_c2fnet.images.stems import unique_stems
+from napari_c2fnet.processes import run_in_process
+from napari_c2fnet.progress import no_progress
 from napari_c2fnet.project.project import project_for
 
 
@@ -96,7 +96,7 @@ def test_a_file_that_is_open_for_a_moment_is_replaced(tmp_path):
     (path := tmp_path / "report.html").write_bytes(b"old")
     with path.open("rb") as reader, ThreadPoolExecutor() as pool:
         pool.submit(lambda: (time.sleep(0.3), reader.close()))
-        with files.replacing(path) as partial:
+        with files.atomic_write(path) as partial:
             partial.write_bytes(b"new")
     assert path.read_bytes() == b"new"
 
@@ -196,7 +196,7 @@ def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path, code_page):
 
 
 def test_exported_text_has_the_same_line_ends_everywhere(project, tmp_path):
-    for format in FORMATS.keys() - {"csv"}:
+    for format in EXPORTS.keys() - {"csv"}:
         export_labels(project, tmp_path / "out" / format, format)
     texts = [p for p in (tmp_path / "out").rglob("*") if p.suffix in (".txt", ".yaml", ".json")]
     assert len(texts) > 8
@@ -234,7 +234,7 @@ def test_on_a_mac_a_label_waits_for_the_drive_only_in_its_commit(project, mac):
 
 
 def test_on_a_mac_a_replaced_file_and_its_name_reach_the_drive(tmp_path, mac):
-    with files.replacing(tmp_path / "a") as partial:
+    with files.atomic_write(tmp_path / "a") as partial:
         partial.touch()
     assert mac == [51, 51]
 
@@ -252,7 +252,7 @@ def test_on_a_mac_many_labels_wait_for_the_drive_once(project, tmp_path, mac, br
 
 
 def test_on_a_mac_an_import_does_not_hurry_the_annotators_saves(project, mac):
-    with files.in_bulk(), ThreadPoolExecutor() as pool:
+    with files.deferred_flush(), ThreadPoolExecutor() as pool:
         pool.submit(project.accept, "b.png", blob(2)).result()
     assert mac == ["commit"]
 
@@ -267,7 +267,7 @@ def failing(number):
 @pytest.mark.parametrize("call", ["fcntl.fcntl", "os.fsync"])
 def test_a_share_that_cannot_flush_is_still_written_to(tmp_path, mac, monkeypatch, call):
     monkeypatch.setattr(call, failing(errno.ENOTSUP))
-    with files.replacing(tmp_path / "a") as partial:
+    with files.atomic_write(tmp_path / "a") as partial:
         partial.write_bytes(b"a")
     assert (tmp_path / "a").read_bytes() == b"a"
 
@@ -315,7 +315,7 @@ def jobs(tmp_path, monkeypatch):
 
 def test_a_job_takes_more_than_fits_a_command_line_and_may_print_it(jobs):
     text = "结肠" * 200_000
-    assert run_apart("jobs:echo", quietly, text=text) == text
+    assert run_in_process("jobs:echo", no_progress, text=text) == text
 
 
 @pytest.mark.parametrize(
@@ -324,12 +324,12 @@ def test_a_job_takes_more_than_fits_a_command_line_and_may_print_it(jobs):
 )
 def test_a_job_that_stops_says_why(jobs, job, cause):
     with pytest.raises(C2FNetError, match=cause):
-        run_apart(f"jobs:{job}", quietly)
+        run_in_process(f"jobs:{job}", no_progress)
 
 
 def test_what_jobs_warn_of_is_said_once_by_their_caller(jobs, caplog):
     for _ in range(2):
-        run_apart("jobs:warn", quietly)
+        run_in_process("jobs:warn", no_progress)
     assert caplog.messages == ["The card is slow."]
 
 
@@ -342,5 +342,5 @@ def test_cancelling_a_job_ends_what_it_has_launched(jobs):
             raise CancelledError
 
     with pytest.raises(CancelledError):
-        run_apart("jobs:launch", cancel)
+        run_in_process("jobs:launch", cancel)
     assert not launched[0].is_running() or launched[0].status() == psutil.STATUS_ZOMBIE

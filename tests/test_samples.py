@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from napari_c2fnet import Click, Project, read_image
-from napari_c2fnet.exchange.masks import read_mask
 from napari_c2fnet.files import bundled
+from napari_c2fnet.images.masks import read_mask
 
 SAMPLES = bundled("sample_data")
 

@@ -10,7 +10,7 @@ from qtpy.QtGui import QKeyEvent, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from napari_c2fnet._qt.app import show_panel
+from napari_c2fnet._qt.dock import show_dock
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 NONE, SHIFT = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ShiftModifier
@@ -29,12 +29,23 @@ class Window:
             self.open_panel()
 
     def open_panel(self):
-        self.panel = show_panel(self.viewer)
+        self.panel = show_dock(self.viewer)
         self.workspace = self.panel.workspace
+
+    def dock(self, title):
+        return self.viewer.window.dock_widgets[f"{title} (napari-c2fnet)"]
+
+    def choose(self, title):
+        """From the Plugins menu. Returns the widget."""
+        menus = (action.menu() for action in self.viewer.window.plugins_menu.actions())
+        [action] = [a for menu in menus if menu for a in menu.actions() if title in a.text()]
+        action.trigger()
+        self.workspace = self.dock(title).workspace
+        return self.dock(title)
 
     def open(self, path):
         self.workspace.open(path)
-        self.wait(lambda: self.desk.sheet and self.desk.sheet.sight)
+        self.wait(lambda: self.controller.editor and self.controller.editor.prediction)
         self.settle()
 
     def close(self):
@@ -44,25 +55,26 @@ class Window:
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     @property
-    def desk(self):
-        return self.workspace.desk
+    def controller(self):
+        return self.workspace.controller
 
     @property
     def layer(self):
-        return self.desk.layers.mask
+        return self.controller.canvas.mask
 
     @property
     def name(self):
-        return self.panel.editing.name.text()
+        return self.controller.editor.name if self.controller.editor else None
 
     @property
     def mask(self):
         """As it is on screen."""
-        return self.layer.data > 0
+        return self.controller.canvas.plane > 0
 
     @property
     def message(self):
-        return self.panel.messages.text()
+        [dock, *_] = self.viewer.window.dock_widgets.values()
+        return dock.status.text()
 
     def wait(self, condition, seconds=90):
         deadline = time.monotonic() + seconds
@@ -75,9 +87,14 @@ class Window:
         end = time.monotonic() + seconds
         self.wait(lambda: time.monotonic() > end)
 
+    def finished(self, title):
+        self.wait(lambda: title not in self.workspace.tasks.running)
+        if self.controller:
+            self.settle()
+
     def settle(self):
         QApplication.processEvents()
-        self.wait(lambda: not self.desk.busy)
+        self.wait(lambda: not self.controller.busy)
 
     def press(self, key, modifiers=NONE, *, settle=True):
         QTest.keyClick(self.canvas, getattr(Qt.Key, f"Key_{key}"), modifiers)
@@ -116,7 +133,10 @@ class Window:
 
     def mouse(self, kind, point, button, held, modifiers=NONE):
         camera, size = self.viewer.scene.camera, (self.canvas.height(), self.canvas.width())
-        offset = np.subtract(self.layer.data_to_world(point), camera.center[-2:]) * camera.zoom
+        offset = (
+            np.subtract(self.controller.canvas.lines.data_to_world(point), camera.center[-2:])
+            * camera.zoom
+        )
         at = QPointF(*(offset + np.divide(size, 2)).round()[::-1])
         nothing = Qt.MouseButton.NoButton
         on_screen = QPointF(self.canvas.mapToGlobal(at.toPoint()))

@@ -1,21 +1,15 @@
-"""napari with the panel open."""
+"""napari with the Annotate panel open."""
 
 from pathlib import Path
-from typing import Any
 
 import napari
 
-from napari_c2fnet._qt.contributions import SAMPLES, samples_project
-
-
-def show_panel(viewer: Any) -> Any:
-    return viewer.window.add_plugin_dock_widget("napari-c2fnet", "Annotate")[1]
+from napari_c2fnet._qt.dock import show_dock
+from napari_c2fnet.session.samples import SAMPLES, samples_project
 
 
 def annotate(path: Path | None) -> None:
-    viewer = napari.Viewer(title="C²F-Net")
-    panel = show_panel(viewer)
+    panel = show_dock(napari.Viewer(title="C²F-Net"))
     panel.window().showMaximized()
-    workspace = panel.workspace
-    workspace.open(path or SAMPLES, None if path else samples_project())
+    panel.workspace.open(path or SAMPLES, None if path else samples_project())
     napari.run()

@@ -5,13 +5,37 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from psygnal import SignalInstance
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPixmap
-from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QMenu, QMessageBox, QPushButton, QWidget
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QMenu,
+    QMessageBox,
+    QProgressBar,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 from superqt import QElidingLabel
 
 Action = tuple[str, str, Callable[[], object]]
 """Its text, its tooltip, and what it does."""
+
+
+def listen(widget: QWidget, update: Callable[[], object], *signals: SignalInstance) -> None:
+    """Calls `update` now, and after each of the signals for as long as the widget exists."""
+
+    def slot(*_: object) -> None:
+        update()
+
+    for signal in signals:
+        signal.connect(slot)
+        widget.destroyed.connect(lambda _=None, signal=signal: signal.disconnect(slot))
+    update()
 
 
 def button(text: str, tooltip: str, action: Callable[[], object] | None = None) -> QPushButton:
@@ -87,3 +111,26 @@ def row(*controls: QWidget, stretch: Iterable[int] = ()) -> QWidget:
     for index, share in enumerate(stretch):
         layout.setStretch(index, share)
     return holder
+
+
+def stack(parent: QWidget, *parts: QWidget) -> QVBoxLayout:
+    """Lays out `parts` in `parent`, from top to bottom."""
+    layout = QVBoxLayout(parent)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for part in parts:
+        layout.addWidget(part)
+    return layout
+
+
+def rule() -> QFrame:
+    line = QFrame()
+    line.setFixedHeight(1)
+    line.setStyleSheet("background: rgba(128, 128, 128, 90)")
+    return line
+
+
+def progress_bar() -> QProgressBar:
+    bar = QProgressBar(textVisible=False, maximum=0)
+    bar.setFixedHeight(6)
+    return bar

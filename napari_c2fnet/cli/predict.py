@@ -17,7 +17,7 @@ Scheduler = Annotated[
 
 @app.command()
 def predict(
-    images: Annotated[Path, typer.Argument(help="A folder, an image or a video.")],
+    images: Annotated[Path, typer.Argument(help="A folder, an image, a video or a project.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the masks go.")],
     model: Model = None,
     device: Device = None,
@@ -33,10 +33,10 @@ def predict(
     scheduler: Scheduler = None,
 ) -> None:
     """Write a mask for each image, as DIR/<stem>.png. Run it again to resume."""
-    from napari_c2fnet.exchange import predicting
+    from napari_c2fnet.batch import predict
 
     with progress_bar() as progress:
-        result = predicting.predict(
+        result = predict.predict(
             images,
             out,
             model=model,
@@ -53,7 +53,7 @@ def predict(
 @app.command()
 def score(path: ProjectPath, device: Device = None, scheduler: Scheduler = None) -> None:
     """Score every image for the queue. Run it again to resume."""
-    from napari_c2fnet.learning.scoring import score_project
+    from napari_c2fnet.queue.score_images import score_project
 
     with progress_bar() as progress:
         result = score_project(
@@ -72,7 +72,8 @@ def carry(
 ) -> None:
     """Carry labels to neighbouring frames, as drafts."""
     from napari_c2fnet import Project
-    from napari_c2fnet.learning.neighbours import REACH, carry_labels
+    from napari_c2fnet.tracking.carry import carry_labels
+    from napari_c2fnet.tracking.sequences import REACH
 
     with Project.open(path) as project, progress_bar() as progress:
         result = carry_labels(project, reach=reach or REACH, device=device, progress=progress)

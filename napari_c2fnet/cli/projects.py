@@ -42,14 +42,14 @@ def add(
 ) -> None:
     """Add images to a project, creating it if need be."""
     from napari_c2fnet import FrameChoice, Project
-    from napari_c2fnet.plurals import counted
+    from napari_c2fnet.plurals import plural
 
     choice = FrameChoice(stride or 1, keep_duplicates) if stride or keep_duplicates else None
     with Project.open(path, create=True) as project, progress_bar() as progress:
         added = project.add(images, progress, choice)
     found = added.new or added.known or added.problems
-    known = f"It had {counted(added.known, 'file')} already." * bool(added.known)
-    summary = " ".join(filter(None, [f"Added {counted(added.new, 'image')}.", known, added.note]))
+    known = f"It had {plural(added.known, 'file')} already." * bool(added.known)
+    summary = " ".join(filter(None, [f"Added {plural(added.new, 'image')}.", known, added.note]))
     finish(summary, added.problems if found else [f"{images[0]}: holds no images"])
 
 

@@ -25,7 +25,7 @@ def split(
 ) -> None:
     """Divide a project into parts for colleagues."""
     from napari_c2fnet import Project
-    from napari_c2fnet.project.splitting import split_project
+    from napari_c2fnet.project.team.split import split_project
 
     with Project.open(path) as project, progress_bar() as progress:
         result = split_project(project, target, parts, overlap=overlap, progress=progress)
@@ -41,7 +41,7 @@ def merge(
 ) -> None:
     """Bring the labels of other projects into PROJECT."""
     from napari_c2fnet import Project
-    from napari_c2fnet.project.merging import merge_projects
+    from napari_c2fnet.project.team.merge import merge_projects
 
     with Project.open(path) as project, progress_bar() as progress:
         result = merge_projects(project, parts, progress)
@@ -53,20 +53,22 @@ def disagreements(path: ProjectPath, choose: Key = None) -> None:
     """List the images with rival labels, or choose one of the labels."""
     from napari_c2fnet import Project
     from napari_c2fnet.evaluation.metrics import dice
-    from napari_c2fnet.project import revisions
+    from napari_c2fnet.project import history
 
     with Project.open(path) as project:
-        queue = {found.name: found for found in revisions.disagreements(project)}
+        queue = {found.name: found for found in history.disagreements(project)}
         if choose:
             label = _by_key([label for d in queue.values() for label in d.labels], choose)
-            revisions.choose(project, queue[label.name], label)
-            return typer.echo(f"{label.name}: chose the label by {label.signature}.")
+            history.choose(project, queue[label.name], label)
+            return typer.echo(f"{label.name}: chose the label by {label.author_and_time}.")
         for found in queue.values():
             standing, *others = found.labels
-            typer.echo(f"{found.name}\n  {standing.key}  {standing.signature}  stands for now")
+            typer.echo(
+                f"{found.name}\n  {standing.key}  {standing.author_and_time}  stands for now"
+            )
             for label in others:
                 agreement = dice(project.read(standing) > 0, project.read(label) > 0)
-                typer.echo(f"  {label.key}  {label.signature}  Dice {agreement:.2f}")
+                typer.echo(f"  {label.key}  {label.author_and_time}  Dice {agreement:.2f}")
     return typer.echo(f"Disagreements to review: {len(queue):,}.")
 
 
@@ -74,14 +76,16 @@ def disagreements(path: ProjectPath, choose: Key = None) -> None:
 def history(path: ProjectPath, name: ImageName, restore: Key = None) -> None:
     """List every saved mask of an image, newest first, or restore one."""
     from napari_c2fnet import Project
-    from napari_c2fnet.project import revisions
+    from napari_c2fnet.project import history
 
     with Project.open(path) as project:
         if restore:
-            revisions.restore(project, _by_key(project.revisions(name), restore))
+            history.restore(project, _by_key(project.revisions(name), restore))
         label = project.label(name)
-        for revision in revisions.history(project, name):
-            typer.echo(f"{revision.key}  {revision.story}" + "  (its label)" * (revision == label))
+        for revision in history.history(project, name):
+            typer.echo(
+                f"{revision.key}  {revision.description}" + "  (its label)" * (revision == label)
+            )
 
 
 @app.command()
@@ -99,7 +103,7 @@ def check(
     ] = False,
 ) -> None:
     """Find and mend damage, and relink moved images. No label is deleted."""
-    from napari_c2fnet.project.checking import check_project
+    from napari_c2fnet.project.repair.check import check_project
 
     with progress_bar() as progress:
         result = check_project(

@@ -72,8 +72,8 @@ def train(
     device: Device = None,
 ) -> None:
     """Train a model on folders or projects, from the start or from existing weights."""
-    from napari_c2fnet.learning.runs import MODEL, Plan, from_preset, run
-    from napari_c2fnet.pretrained import Header
+    from napari_c2fnet.training.runs import MODEL, Plan, from_preset, run
+    from napari_c2fnet.weights.header import Header
 
     if shares and (balance or len(shares) != len(sources)):
         raise C2FNetError(

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from napari_c2fnet.evaluation.dataset import Sample
-from napari_c2fnet.exchange.naming import plain_stem
+from napari_c2fnet.images.stems import plain_stem
 
 SMALL, LARGE = 0.05, 0.15
 LOW_CONTRAST = 0.25

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet.errors import LabelError
-from napari_c2fnet.exchange.masks import read_mask
-from napari_c2fnet.exchange.pairing import labelled_images, list_files, roles
-from napari_c2fnet.project.adding import group_of
-from napari_c2fnet.project.images import read_image
+from napari_c2fnet.images.folder_names import group_of
+from napari_c2fnet.images.masks import read_mask
+from napari_c2fnet.images.pairing import labelled_images, list_files, roles
+from napari_c2fnet.images.reading import read_image
+from napari_c2fnet.images.scan import natural_key
 from napari_c2fnet.project.project import Project, is_project
-from napari_c2fnet.project.scan import natural
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Dataset:
         groups = {entry.name: entry.group for entry in project.entries()}
         samples = [
             Sample(r.name, groups[r.name], partial(project.read, r), partial(project.image, r.name))
-            for r in sorted(project.labels(), key=lambda label: natural(label.name))
+            for r in sorted(project.labels(), key=lambda label: natural_key(label.name))
         ]
         if not samples:
             raise LabelError(f"{project.path}: has no labels yet")

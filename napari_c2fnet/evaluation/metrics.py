@@ -18,7 +18,7 @@ BLUR_RADIUS = 3
 
 
 @dataclass(frozen=True)
-class Scores:
+class Measures:
     values: dict[str, float]
     """By measure. `false_alarm_rate` is NaN unless the true mask is empty."""
     curves: np.ndarray
@@ -47,7 +47,7 @@ def to_levels(probability: np.ndarray) -> np.ndarray:
     return np.rint(probability * np.float32(255)).astype(np.uint8)
 
 
-def score(levels: np.ndarray, truth: np.ndarray, *, stretch: bool = False) -> Scores:
+def score(levels: np.ndarray, truth: np.ndarray, *, stretch: bool = False) -> Measures:
     """Every measure of a (rows, columns) uint8 map in 0..255 against a bool mask.
 
     `stretch` maps the lowest level to 0 and the highest to 1 first, as published tables do.
@@ -92,7 +92,7 @@ def score(levels: np.ndarray, truth: np.ndarray, *, stretch: bool = False) -> Sc
         "false_alarm_rate": np.nan if positives else alarms > 0,
     }
     curves = np.stack([precision, recall, f, e])[:, :256]
-    return Scores({name: float(number) for name, number in values.items()}, curves)
+    return Measures({name: float(number) for name, number in values.items()}, curves)
 
 
 def _ratio(above: ArrayLike, below: ArrayLike) -> np.ndarray:

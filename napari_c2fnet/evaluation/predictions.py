@@ -12,10 +12,10 @@ import numpy as np
 from napari_c2fnet.errors import ImageError, LabelError
 from napari_c2fnet.evaluation.dataset import Dataset, Sample, mask_files, size
 from napari_c2fnet.evaluation.metrics import to_levels
-from napari_c2fnet.exchange.masks import read_mask
-from napari_c2fnet.exchange.pairing import either, pair
+from napari_c2fnet.images.masks import read_mask
+from napari_c2fnet.images.pairing import either, pair
+from napari_c2fnet.images.reading import read_raster
 from napari_c2fnet.progress import Progress
-from napari_c2fnet.project.images import read_raster
 from napari_c2fnet.project.models import Models
 from napari_c2fnet.project.project import Project, is_project
 
@@ -26,7 +26,7 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Settings:
+class EvaluationSettings:
     stretch: bool = False
     """Stretches each prediction to 0..1, as published tables do."""
     resize: bool = False
@@ -39,7 +39,11 @@ class Settings:
 
 class ModelPredictions:
     def __init__(
-        self, weights: Path | None, dataset: Dataset, settings: Settings, progress: Progress
+        self,
+        weights: Path | None,
+        dataset: Dataset,
+        settings: EvaluationSettings,
+        progress: Progress,
     ) -> None:
         from napari_c2fnet.inference.segmenter import Segmenter
 
@@ -57,7 +61,7 @@ class ModelPredictions:
 
     @classmethod
     def in_use(
-        cls, models: Models, dataset: Dataset, settings: Settings, progress: Progress
+        cls, models: Models, dataset: Dataset, settings: EvaluationSettings, progress: Progress
     ) -> "ModelPredictions":
         number = models.current()
         predictions = cls(models.file(number), dataset, settings, progress)
@@ -73,7 +77,7 @@ class ModelPredictions:
 
 
 class SavedPredictions:
-    def __init__(self, folder: Path, dataset: Dataset, settings: Settings) -> None:
+    def __init__(self, folder: Path, dataset: Dataset, settings: EvaluationSettings) -> None:
         self.folder, self.resize = folder, settings.resize
         files, _ = mask_files(folder)
         pairing = pair([sample.name for sample in dataset.samples], files)
@@ -109,7 +113,7 @@ Predictions = ModelPredictions | SavedPredictions
 
 
 def open_predictions(
-    source: str | Path, dataset: Dataset, settings: Settings, progress: Progress
+    source: str | Path, dataset: Dataset, settings: EvaluationSettings, progress: Progress
 ) -> Predictions:
     """`source` is a folder of predictions, a weights file, a project, or the word "shipped"."""
     path = Path(source)

@@ -4,14 +4,15 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 
 from napari_c2fnet.errors import DamageError, ImageError, LabelError
 from napari_c2fnet.evaluation.attributes import Traits, by_attribute, measure
 from napari_c2fnet.evaluation.dataset import Dataset, Sample, size
-from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.parallel import in_threads
+from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.records import Details
+from napari_c2fnet.resizing import shrink
 
 HEAT_SIDE = 96
 
@@ -71,21 +72,20 @@ class Statistics:
         return figures | {"problems": self.problems}
 
 
-def describe(dataset: Dataset, progress: Progress = quietly) -> Statistics:
+def describe(dataset: Dataset, progress: Progress = no_progress) -> Statistics:
     samples, traits, problems = [], [], []
     heat = np.zeros((HEAT_SIDE, HEAT_SIDE))
-    for done, sample in enumerate(dataset.samples):
+    for done, (sample, future) in enumerate(in_threads(_measured, dataset.samples)):
         progress("Measuring", done, len(dataset.samples))
-        ids = image = None
         try:
-            ids = sample.mask()
-            image = sample.picture(ids.shape)
+            found, covered, problem = future.result()
         except (ImageError, LabelError, DamageError) as error:
             problems.append(str(error))
-        if ids is not None:
-            samples.append(sample)
-            traits.append(measure(ids, image))
-            heat += cv2.resize(np.float32(ids > 0), heat.shape, interpolation=cv2.INTER_AREA)
+            continue
+        samples.append(sample)
+        traits.append(found)
+        problems += [problem] * bool(problem)
+        heat += covered
     if not samples:
         raise LabelError(f"no mask could be read: {problems[0]}")
     heat /= max(sum(t.objects > 0 for t in traits), 1)
@@ -93,3 +93,13 @@ def describe(dataset: Dataset, progress: Progress = quietly) -> Statistics:
     efforts = [r.details for r in labels if r.details.seconds]
     states = dataset.project.counts() if dataset.project else {}
     return Statistics(dataset, samples, traits, heat, efforts, states, problems)
+
+
+def _measured(sample: Sample) -> tuple[Traits, np.ndarray, str]:
+    """Its traits, its part of the heat map, and why its image could not be used, if so."""
+    ids, image, problem = sample.mask(), None, ""
+    try:
+        image = sample.picture(ids.shape)
+    except (ImageError, LabelError) as error:
+        problem = str(error)
+    return measure(ids, image), shrink(ids > 0, HEAT_SIDE), problem

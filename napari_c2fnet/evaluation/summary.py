@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_c2fnet.evaluation.attributes import by_attribute, by_value, super_class
-from napari_c2fnet.evaluation.columns import Columns, categories
+from napari_c2fnet.evaluation.evaluate import Evaluation, ModelScores
+from napari_c2fnet.evaluation.metadata_csv import Metadata, categories
 from napari_c2fnet.evaluation.predictions import ModelPredictions
-from napari_c2fnet.evaluation.scoring import Evaluation, Run
-from napari_c2fnet.project.scan import natural
+from napari_c2fnet.images.scan import natural_key
 
 RESAMPLES = 1000
 FEW_GROUPS = 10
@@ -50,12 +50,12 @@ class Summary:
     """What a reader must know before quoting a figure."""
 
 
-def summarise(evaluation: Evaluation, columns: Columns | None = None) -> Summary:
-    samples, columns = evaluation.samples, columns or Columns()
-    groups = [columns.groups.get(sample.name) or sample.group for sample in samples]
+def summarise(evaluation: Evaluation, metadata: Metadata | None = None) -> Summary:
+    samples, metadata = evaluation.samples, metadata or Metadata()
+    groups = [metadata.groups.get(sample.name) or sample.group for sample in samples]
     _, units = np.unique([g or f"/{i}" for i, g in enumerate(groups)], return_inverse=True)
     splits = _splits(evaluation, groups)
-    for title, given in columns.values.items():
+    for title, given in metadata.values.items():
         cells = categories([given.get(sample.name, "") for sample in samples])
         unique = f"{title} (metadata)" if title in splits else title
         splits[unique] = _sorted([cell or "not given" for cell in cells])
@@ -103,7 +103,7 @@ def _part(measures: Sequence[str], table: np.ndarray, units: np.ndarray) -> Part
     return Part(len(table), means, intervals)
 
 
-def _of_the_whole(run: Run) -> Figures:
+def _of_the_whole(run: ModelScores) -> Figures:
     """Maximum F and E take the one threshold that is best for the whole set."""
     _, _, f, e = run.curves
     model = run.predictions
@@ -113,7 +113,7 @@ def _of_the_whole(run: Run) -> Figures:
 
 
 def _sorted(values: Sequence[str]) -> dict[str, list[int]]:
-    return dict(sorted(by_value(values).items(), key=lambda item: natural(item[0])))
+    return dict(sorted(by_value(values).items(), key=lambda item: natural_key(item[0])))
 
 
 def _splits(evaluation: Evaluation, groups: Sequence[str]) -> dict[str, Mapping[str, list[int]]]:

@@ -1,1 +1,1 @@
-"""Labels in and out: one module a format."""
+"""Importing and exporting labels. `formats` has one module for each file format."""

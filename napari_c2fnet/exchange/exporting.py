@@ -1,49 +1,22 @@
 """A project's labels, written out for a trainer."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from napari_c2fnet.errors import DamageError, ImageError, LabelError
-from napari_c2fnet.exchange import coco, ome_zarr, png, table, voc, yolo
-from napari_c2fnet.exchange.items import Item, bare_image
-from napari_c2fnet.exchange.naming import unique_stems
-from napari_c2fnet.exchange.receipts import contents, has_receipt, keep_receipt
-from napari_c2fnet.exchange.splits import PARTS, Member, divide, shares_of
+from napari_c2fnet.exchange.export_items import ExportItem, bare_image
+from napari_c2fnet.exchange.export_receipts import contents, has_receipt, keep_receipt
+from napari_c2fnet.exchange.formats import EXPORTS, Format
 from napari_c2fnet.exchange.staging import staged
-from napari_c2fnet.plurals import counted
-from napari_c2fnet.progress import Progress, quietly
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.exchange.train_test_split import PARTS, Member, divide, shares_of
+from napari_c2fnet.images.stems import unique_stems
+from napari_c2fnet.parallel import in_threads
+from napari_c2fnet.plurals import plural
+from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.project import Project
-
-
-@dataclass(frozen=True)
-class Format:
-    title: str
-    write: Callable[[Path, Iterable[Item], Sequence[ObjectClass]], None]
-    load: Callable[[Path, int | None], bytes | np.ndarray] | None = bare_image
-    """Reads an image before anything of it is written, so that a bad one leaves no trace."""
-    check: Callable[[Item], None] | None = None
-    note: str = ""
-
-
-WRITERS = {
-    "png": Format("PNG masks", png.write_binary),
-    "png-classes": Format("PNG class maps", partial(png.write_maps, ids=False)),
-    "png-ids": Format("PNG id and class maps", partial(png.write_maps, ids=True)),
-    "coco": Format("COCO", coco.write),
-    "yolo": Format(
-        "YOLO", yolo.write, note="YOLO is lossy: each part is an object, and holes are bridged."
-    ),
-    "voc": Format("Pascal VOC", voc.write, check=voc.check),
-    "ome-zarr": Format("OME-Zarr", ome_zarr.write, ome_zarr.load),
-    "csv": Format("CSV of objects", table.write, None),
-}
-FORMATS = {name: writer.title for name, writer in WRITERS.items()}
+from napari_c2fnet.project.records import Entry
 
 
 @dataclass(frozen=True)
@@ -67,7 +40,7 @@ def export_labels(
     *,
     split: str | Sequence[float] | None = None,
     overwrite: bool = False,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Exported:
     """Writes the accepted and empty images to a new or empty folder, whole or not at all.
 
@@ -75,9 +48,10 @@ def export_labels(
     `overwrite` replaces an earlier export of this project that nobody has changed.
     Raises `LabelError` if nothing can be written.
     """
-    if format not in WRITERS:
-        raise LabelError(f"{format}: not a format; choose from {', '.join(FORMATS)}")
-    writer, target = WRITERS[format], Path(target).resolve()
+    if format not in EXPORTS:
+        raise LabelError(f"{format}: not a format; choose from {', '.join(EXPORTS)}")
+    writer, target = EXPORTS[format].module, Path(target).resolve()
+    load = getattr(writer, "load", bare_image)
     shares = shares_of(split) if split else None
     earlier = _earlier_export(project, target, overwrite)
     labels = {label.name: label for label in project.labels()}
@@ -95,23 +69,27 @@ def export_labels(
     problems: list[str] = []
     counts: Counter[str] = Counter()
 
-    def items() -> Iterator[Item]:
-        for done, entry in enumerate(entries):
+    def read(entry: Entry) -> ExportItem:
+        label, part = labels[entry.name], parts.get(entry.name, "")
+        kinds = {i: places[c] for i, c in label.details.classes.items() if places.get(c)}
+        picture = load and load(project.file(entry.name), entry.frame)
+        item = ExportItem(
+            entry, label, stems[entry.name], part, project.read(label), kinds, picture
+        )
+        if hasattr(writer, "check"):
+            writer.check(item)
+        return item
+
+    def items() -> Iterator[ExportItem]:
+        for done, (entry, future) in enumerate(in_threads(read, entries)):
             progress("Exporting", done, len(entries))
-            label, part = labels[entry.name], parts.get(entry.name, "")
-            kinds = {i: places[c] for i, c in label.details.classes.items() if places.get(c)}
             try:
-                picture = writer.load and writer.load(project.file(entry.name), entry.frame)
-                item = Item(
-                    entry, label, stems[entry.name], part, project.read(label), kinds, picture
-                )
-                if writer.check:
-                    writer.check(item)
+                item = future.result()
             except (ImageError, DamageError, LabelError) as error:
                 problems.append(str(error))
                 continue
             counts.update(
-                {"images": 1, part: 1, "empty": not item.mask.any(), "edited": entry.edited}
+                {"images": 1, item.part: 1, "empty": not item.mask.any(), "edited": entry.edited}
             )
             yield item
 
@@ -125,7 +103,7 @@ def export_labels(
         raise LabelError(f"{target}: cannot be written ({error.strerror})") from error
     sizes = {part: counts[part] for part in shares or ()}
     counts["drafts"] = project.counts()["draft"]
-    summary = _summary(counts, sizes, len(problems), writer, target)
+    summary = _summary(counts, sizes, len(problems), EXPORTS[format], target)
     return Exported(counts["images"], +counts["empty"], +counts["edited"], sizes, summary, problems)
 
 
@@ -133,8 +111,7 @@ def _earlier_export(project: Project, target: Path, overwrite: bool) -> list[Pat
     """What has to go from `target`. Raises `LabelError` if that must not."""
     if target.is_relative_to(project.path.resolve()):
         raise LabelError(f"{target}: is inside the project; choose another folder")
-    for (folder,) in project.index.query("SELECT DISTINCT folder FROM images"):
-        root = project.locate(folder)
+    for root in project.folders().values():
         if root in target.parents and root not in project.path.parents:
             raise LabelError(f"{target}: would be taken for more images of {root}; choose another")
     if target.is_file():
@@ -154,16 +131,16 @@ def _earlier_export(project: Project, target: Path, overwrite: bool) -> list[Pat
 
 
 def _summary(
-    counts: Counter[str], sizes: dict[str, int], failed: int, writer: Format, target: Path
+    counts: Counter[str], sizes: dict[str, int], failed: int, format: Format, target: Path
 ) -> str:
     details = [f"{size} {part}" for part, size in sizes.items()]
     brackets = f" ({', '.join(details)})" * bool(details)
     unaccepted = counts["edited"] + counts["drafts"]
     sentences = [
-        f"Exported {counted(counts['images'], 'image')}{brackets} as {writer.title} to {target}.",
+        f"Exported {plural(counts['images'], 'image')}{brackets} as {format.title} to {target}.",
         f"{counts['empty']:d} of them labelled as empty." * bool(counts["empty"]),
         f"{failed} could not be exported." * bool(failed),
-        f"Unaccepted edits on {counted(unaccepted, 'image')} were left out." * bool(unaccepted),
-        writer.note,
+        f"Unaccepted edits on {plural(unaccepted, 'image')} were left out." * bool(unaccepted),
+        getattr(format.module, "NOTE", ""),
     ]
     return " ".join(filter(None, sentences))

@@ -1,8 +1,10 @@
 """Bringing labels into a project: masks as accepted labels, boxes as drafts."""
 
+import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +12,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_c2fnet.errors import DamageError, ImageError, LabelError
-from napari_c2fnet.exchange.canvas import object_ids
-from napari_c2fnet.exchange.finding import Findings, find_labels
-from napari_c2fnet.exchange.sources import MAX_CLASSES, Found, Label, parsing
-from napari_c2fnet.files import in_bulk
-from napari_c2fnet.plurals import counted
-from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.errors import DamageError, ImageError, LabelError, parsing
+from napari_c2fnet.exchange.combining import agree, combined
+from napari_c2fnet.exchange.find_labels import PairedLabels, find_labels
+from napari_c2fnet.exchange.import_source import MAX_CLASSES, ImportedLabel, LabelFile
+from napari_c2fnet.files import deferred_flush
+from napari_c2fnet.images.masks import object_ids
+from napari_c2fnet.parallel import in_threads
+from napari_c2fnet.plurals import plural
+from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.classes import DEFAULT
-from napari_c2fnet.project.project import Project
+from napari_c2fnet.project.project import BATCH_SECONDS, Project
 from napari_c2fnet.project.records import LABELLED, Details, Revision
 
 if TYPE_CHECKING:
@@ -27,8 +31,9 @@ if TYPE_CHECKING:
 MACHINE_MADE = ("boxes", "video")
 LISTED = 20
 """Labels without an image that are named one by one."""
-AGREEMENT = 0.99
-"""The IoU of two files that are the same drawing, such as a soft-edged mask and its id map."""
+
+_Read = tuple[str, ImportedLabel, list[str]]
+"""The file that a label comes from, the label, and the faults of its image's other files."""
 
 
 @dataclass(frozen=True)
@@ -46,24 +51,17 @@ class Imported:
 
 
 def import_labels(
-    project: Project, source: str | Path, *, replace: bool = False, progress: Progress = quietly
+    project: Project, source: str | Path, *, replace: bool = False, progress: Progress = no_progress
 ) -> Imported:
     """Imports a file or a folder in any known format. Raises `LabelError` if nothing in it pairs.
 
-    Each label is saved as it is read, so an import that was stopped can be run again.
+    Labels are saved as they are read, so an import that was stopped can be run again.
     With `replace`, what an image had stays as an earlier revision.
     """
     found = find_labels(project, Path(source), progress)
     importer = _Importer(project, replace, progress, found.problems)
-    counts: Counter[str] = Counter()
-    with in_bulk(project.path):
-        for done, (name, labels) in enumerate(found.labels.items()):
-            progress("Importing labels", done, len(found.labels))
-            try:
-                counts[importer.take(name, labels)] += 1
-            except (LabelError, ImageError, DamageError) as error:
-                counts["failed"] += 1
-                found.problems.append(str(error))
+    with deferred_flush(project.path):
+        counts = importer.take_all(found.labels)
     problems = found.problems + [f"{f.where}: fits no image" for f in found.lone[:LISTED]]
     if len(found.lone) > LISTED:
         problems.append(f"{source}: {len(found.lone) - LISTED} more labels fit no image")
@@ -93,11 +91,51 @@ class _Importer:
 
         return Segmenter(self.project.models.file(), progress=self.progress)
 
-    def take(self, name: str, found: Sequence[Found]) -> str:
+    def take_all(self, files: Mapping[str, Sequence[LabelFile]]) -> Counter[str]:
+        """Counts the images by what became of them. Threads read, and saves go in batches."""
+        counts: Counter[str] = Counter()
+        waiting: list[tuple[str, Future[_Read]]] = []
+
+        def take(name: str, read: Future[_Read]) -> None:
+            try:
+                counts[self._take(name, files[name], *read.result())] += 1
+            except (LabelError, ImageError, DamageError) as error:
+                counts["failed"] += 1
+                self.problems.append(str(error))
+
+        def save_waiting() -> float:
+            batch, waiting[:] = waiting[:], []
+            with self.project.batch() if batch else nullcontext():
+                for each in batch:
+                    take(*each)
+            return time.monotonic() + BATCH_SECONDS
+
+        due = save_waiting()
+        try:
+            reads = in_threads(lambda name: self._read(name, files[name]), files)
+            for done, (name, read) in enumerate(reads):
+                self.progress("Importing labels", done, len(files))
+                needs_model = not read.exception() and read.result()[1].boxes
+                if needs_model or time.monotonic() > due:
+                    due = save_waiting()
+                if needs_model:  # Too slow for a batch.
+                    take(name, read)
+                else:
+                    waiting.append((name, read))
+        finally:
+            save_waiting()
+        return counts
+
+    def _take(
+        self,
+        name: str,
+        found: Sequence[LabelFile],
+        where: str,
+        label: ImportedLabel,
+        bad: list[str],
+    ) -> str:
         """Returns what became of the image, as a key for counting."""
-        with suppress(ImageError):  # A file that was saved again is taken as it is now.
-            self.project.file(name)
-        where, label = self._read(name, found)
+        self.problems += bad
         revisions = self.project.revisions(name)
         current = next((r for r in reversed(revisions) if r.state in LABELLED), None)
         if current and not label.boxes and self._adds_nothing(label, current):
@@ -118,32 +156,33 @@ class _Importer:
         self.project.accept(name, label.mask, Details(origin="import", classes=classes))
         return "accepted" if label.mask.any() else "empty"
 
-    def _read(self, name: str, found: Sequence[Found]) -> tuple[str, Label]:
+    def _read(self, name: str, found: Sequence[LabelFile]) -> _Read:
         """One label from all the files of an image, which must not disagree."""
+        with suppress(ImageError):  # A file that was saved again is taken as it is now.
+            self.project.file(name)
         shape, best = self.project.entry(name).shape, None
-        errors: list[LabelError] = []
+        errors: list[str] = []
         for file in found:
             try:
                 with parsing(file.where):
                     label = file.read(shape)
             except LabelError as error:
-                errors.append(error)
+                errors.append(str(error))
                 continue
             if best is None or (best[1].boxes and not label.boxes):
                 best = file.where, label
             elif bool(label.boxes) == bool(best[1].boxes):
-                if not _agree(best[1], label):
+                if not agree(best[1], label):
                     raise LabelError(
                         f"{name}: {best[0]} and {file.where} both fit it and differ; "
                         "import one of them"
                     )
-                best = best[0], _combined(best[1], label)
-        self.problems += map(str, errors if best else errors[:-1])
+                best = best[0], combined(best[1], label)
         if best is None:
-            raise errors[-1]
-        return best
+            raise LabelError("; ".join(errors))
+        return *best, errors
 
-    def _adds_nothing(self, label: Label, revision: Revision) -> bool:
+    def _adds_nothing(self, label: ImportedLabel, revision: Revision) -> bool:
         """A binary export of a label is no reason to complain, though it has lost the objects."""
         if self.replace:
             try:
@@ -153,7 +192,7 @@ class _Importer:
         plain = not label.classes and label.mask.max() <= 1
         return self._same(label, revision, outline_only=plain)
 
-    def _same(self, label: Label, revision: Revision, outline_only: bool = False) -> bool:
+    def _same(self, label: ImportedLabel, revision: Revision, outline_only: bool = False) -> bool:
         mask = self.project.read(revision)
         if not np.array_equal(mask > 0, label.mask > 0):
             return False
@@ -168,7 +207,9 @@ class _Importer:
         brought = [label.classes.get(i, self.unnamed) for i in theirs]
         return had == brought and len(set(ours)) == len(ours) and not merged
 
-    def _classes(self, label: Label, found: Sequence[Found], where: str) -> dict[int, str]:
+    def _classes(
+        self, label: ImportedLabel, found: Sequence[LabelFile], where: str
+    ) -> dict[int, str]:
         """Gives the project the data set's classes, in its order, and names each object's."""
         ids = [*object_ids(label.mask), *label.boxes]
         classes = {i: label.classes.get(i, self.unnamed) for i in ids}
@@ -184,7 +225,7 @@ class _Importer:
         implied = DEFAULT.name if self.project.classes.names()[0] == DEFAULT.name else None
         return {i: name for i, name in classes.items() if name != implied}
 
-    def _outlined(self, name: str, label: Label) -> np.ndarray:
+    def _outlined(self, name: str, label: ImportedLabel) -> np.ndarray:
         view = self.segmenter.look(self.project.image(name))
         mask, nothing = label.mask.astype(np.uint16), np.zeros(label.mask.shape, bool)
         for number, box in sorted(label.boxes.items(), key=lambda item: -np.prod(item[1].shape)):
@@ -199,30 +240,8 @@ def _by_hand(revision: Revision) -> bool:
     return revision.details.origin not in MACHINE_MADE and not revision.details.unchanged
 
 
-def _agree(first: Label, second: Label) -> bool:
-    one, other = first.mask > 0, second.mask > 0
-    alike = np.count_nonzero(one & other) >= AGREEMENT * np.count_nonzero(one | other)
-    return bool(alike) and first.boxes == second.boxes
-
-
-def _combined(first: Label, second: Label) -> Label:
-    """The objects of the one that tells more apart, with classes from whichever has them."""
-    coarse, fine = sorted((first, second), key=lambda x: (not x.by_class, len(object_ids(x.mask))))
-    if fine.classes or not coarse.classes:
-        return fine
-    both = (fine.mask > 0) & (coarse.mask > 0)
-    overlaps = fine.mask[both].astype(np.uint32) << 16 | coarse.mask[both]
-    pairs, sizes = np.unique(overlaps, return_counts=True)
-    largest = {pair >> 16: pair & 0xFFFF for pair in pairs[np.argsort(sizes)].tolist()}
-    if len(set(largest.values())) < len(coarse.classes):  # `fine` is only a binary mask.
-        return coarse
-    return Label(
-        fine.mask, {i: coarse.classes[j] for i, j in largest.items() if j in coarse.classes}
-    )
-
-
-def _summary(counts: Counter[str], found: Findings, images: int) -> str:
-    labels = counted(counts["accepted"] + counts["empty"], "label")
+def _summary(counts: Counter[str], found: PairedLabels, images: int) -> str:
+    labels = plural(counts["accepted"] + counts["empty"], "label")
     outcomes = {
         "{} of them empty": counts["empty"],
         "{} drafted from boxes, to be checked": counts["drafted"],
@@ -231,8 +250,8 @@ def _summary(counts: Counter[str], found: Findings, images: int) -> str:
         "{} refused": counts["failed"],
     }
     rest = "".join(f"; {text.format(count)}" for text, count in outcomes.items() if count)
-    lone = f"; {counted(len(found.lone), 'label')} fit no image" * bool(found.lone)
+    lone = f"; {plural(len(found.lone), 'label')} fit no image" * bool(found.lone)
     return (
-        f"Paired {len(found.labels)} of {counted(images, 'image')} with "
-        f"{' and '.join(found.formats)}{lone}. Imported {labels}{rest}."
+        f"Paired {len(found.labels)} of {plural(images, 'image')} with "
+        f"{' and '.join(format.title for format in found.formats)}{lone}. Imported {labels}{rest}."
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from napari_c2fnet.files import clear_away, rename
+from napari_c2fnet.files import remove_if_possible, rename
 
 PREFIX = ".c2fnet-partial-"
 
@@ -39,7 +39,7 @@ def staged(target: Path, replacing: Sequence[Path] = ()) -> Iterator[Path]:
             else:
                 _move([(new, target)])
     finally:
-        clear_away(stage)
+        remove_if_possible(stage)
 
 
 def _move(moves: Sequence[tuple[Path, Path]]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from napari_c2fnet.inference.glance import Glance
+from napari_c2fnet.inference.embedding import Embedding
 from napari_c2fnet.marks import Box, Click, Mark, Scribble, pixels_of, trace
 from napari_c2fnet.resizing import enlarge
 
@@ -23,7 +23,11 @@ MIN_SIDE = 64
 
 
 def answers(
-    whole: Glance, image: np.ndarray, mask: np.ndarray, marks: Sequence[Mark], visible: Box | None
+    whole: Embedding,
+    image: np.ndarray,
+    mask: np.ndarray,
+    marks: Sequence[Mark],
+    visible: Box | None,
 ) -> Iterator[np.ndarray]:
     """The mask after the newest mark: from the whole image, then from a close-up if that helps."""
     newest = marks[-1]
@@ -34,9 +38,9 @@ def answers(
     wanted = enlarge(_pulled(whole, mask, marks), mask.shape) > 0
     yield (rough := _settled(mask, wanted, marks))
     if window := _close_up(mask, rough, newest, visible):
-        glance = Glance.at(whole.engine, image, window)
+        embedding = Embedding.at(whole.engine, image, window)
         wanted = rough.copy()
-        wanted[window.slices] = enlarge(_pulled(glance, rough, marks), window.shape) > 0
+        wanted[window.slices] = enlarge(_pulled(embedding, rough, marks), window.shape) > 0
         yield _settled(mask, wanted, marks)
 
 
@@ -56,12 +60,15 @@ def _pixels(mark: Click | Scribble, mask: np.ndarray) -> list[tuple[int, ...]]:
     return list(zip(*pixels_of(mark, mask.shape), strict=True))
 
 
-def _pulled(glance: Glance, mask: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
-    logits = glance.correct(mask, marks)
+def _pulled(embedding: Embedding, mask: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
+    logits = embedding.correct(mask, marks)
     for mark in marks:
         if isinstance(mark, Box):
             continue
-        sign, line = (1 if mark.positive else -1), trace(mark.points, glance.window, logits.shape)
+        sign, line = (
+            (1 if mark.positive else -1),
+            trace(mark.points, embedding.window, logits.shape),
+        )
         if mark is marks[-1]:
             logits = logits + sign * LEAN
         if line.any() and (lack := 2 - (sign * logits[line]).min()) > 0:
@@ -94,7 +101,7 @@ def _close_up(mask: np.ndarray, rough: np.ndarray, mark: Mark, visible: Box | No
     return window if window.area < 0.7 * mask.size else None
 
 
-def _boxed(whole: Glance, image: np.ndarray, mask: np.ndarray, box: Box) -> Iterator[np.ndarray]:
+def _boxed(whole: Embedding, image: np.ndarray, mask: np.ndarray, box: Box) -> Iterator[np.ndarray]:
     """Parts that lie mostly in the box are drawn afresh; the others stay."""
     box = box.clipped(mask.shape)
     count, parts = cv2.connectedComponents(mask.view(np.uint8))
@@ -102,10 +109,10 @@ def _boxed(whole: Glance, image: np.ndarray, mask: np.ndarray, box: Box) -> Iter
     kept = mask & (2 * inside < np.bincount(parts.ravel()))[parts]
     nothing = np.zeros_like(mask)
 
-    def answer(glance: Glance) -> np.ndarray:
+    def answer(embedding: Embedding) -> np.ndarray:
         found, result = nothing.copy(), kept.copy()
-        found[glance.window.slices] = (
-            enlarge(glance.correct(nothing, [box]), glance.window.shape) > 0
+        found[embedding.window.slices] = (
+            enlarge(embedding.correct(nothing, [box]), embedding.window.shape) > 0
         )
         result[box.slices] |= found[box.slices]
         return result
@@ -113,4 +120,4 @@ def _boxed(whole: Glance, image: np.ndarray, mask: np.ndarray, box: Box) -> Iter
     yield answer(whole)
     window = box.grown(0.25, MIN_SIDE, mask.shape)
     if window.area < 0.7 * mask.size:
-        yield answer(Glance.at(whole.engine, image, window))
+        yield answer(Embedding.at(whole.engine, image, window))

@@ -16,15 +16,15 @@ from statistics import median
 import psutil
 from packaging.requirements import Requirement
 
-from napari_c2fnet.backbones import copied_folder
 from napari_c2fnet.errors import CancelledError
 from napari_c2fnet.files import APP, cache_folder, data_folder, is_writable
 from napari_c2fnet.inference.devices import about_gpus, device_name
+from napari_c2fnet.inference.engines.self_check import require_alike, sample_answers, sample_image
 from napari_c2fnet.inference.segmenter import Segmenter
-from napari_c2fnet.inference.self_check import require_alike, sample_answers, sample_image
 from napari_c2fnet.marks import Click
 from napari_c2fnet.notices import Listener, log
-from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.progress import Progress, no_progress
+from napari_c2fnet.weights.backbones import copied_folder
 
 FOLDER_VARIABLES = ("C2FNET_BACKBONES", "C2FNET_CACHE", "C2FNET_DATA")
 SYSTEM_VARIABLES = ("XDG_CACHE_HOME", "XDG_DATA_HOME", "LOCALAPPDATA")
@@ -39,7 +39,7 @@ class Report:
     """Whether the model runs, and passes the self-check."""
 
 
-def examine(device: str | None = None, progress: Progress = quietly) -> Report:
+def examine(device: str | None = None, progress: Progress = no_progress) -> Report:
     """Loads the shipped model, and downloads its encoder if need be. A failure is reported."""
     rows, healthy = [*_system(), *_folders()], True
     log.addHandler(listener := Listener(lambda notice: rows.append(("Warning", notice))))

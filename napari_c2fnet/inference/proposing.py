@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from napari_c2fnet.inference.engine import Engine, Tensors
-from napari_c2fnet.inference.glance import Glance
+from napari_c2fnet.inference.embedding import Embedding
+from napari_c2fnet.inference.engines.base import Engine, Tensors
 from napari_c2fnet.marks import Box
 from napari_c2fnet.resizing import enlarge
 
@@ -25,9 +25,9 @@ SPECK = 2e-4
 
 @dataclass(frozen=True)
 class Proposal:
-    whole: Glance
+    embedding: Embedding
     logits: np.ndarray
-    """A square that is stretched over the image, before it is `tidied`."""
+    """A square that is stretched over the image, before it is `without_specks`."""
     summary: np.ndarray
     confidence: float
 
@@ -42,7 +42,7 @@ def propose(engine: Engine, images: Sequence[np.ndarray], careful: bool) -> list
     maps = _closer(engine, images, logits) if careful else logits
     return [
         Proposal(
-            Glance(engine, Box(0, 0, *image.shape[:2]), [x[i : i + 1] for x in features]),
+            Embedding(engine, Box(0, 0, *image.shape[:2]), [x[i : i + 1] for x in features]),
             maps[i],
             summaries[i],
             confidences[i],
@@ -88,7 +88,7 @@ def _confidence(logits: np.ndarray) -> float:
     return float(np.tanh(-(logits.max() + SURE) / 8))
 
 
-def tidied(logits: np.ndarray) -> np.ndarray:
+def without_specks(logits: np.ndarray) -> np.ndarray:
     """Turns specks and faint guesses to the other side of the threshold."""
     _, parts, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
     keep = stats[:, cv2.CC_STAT_AREA] >= SPECK * logits.size

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet.errors import GpuError, ModelError
+from napari_c2fnet.images.rgb import to_rgb
 from napari_c2fnet.inference.devices import choose_device
-from napari_c2fnet.inference.engine import Engine
+from napari_c2fnet.inference.engines.base import Engine
 from napari_c2fnet.inference.proposing import propose
 from napari_c2fnet.inference.view import View
-from napari_c2fnet.pixels import to_rgb
-from napari_c2fnet.pretrained import SHIPPED, Header
-from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.progress import Progress, no_progress
+from napari_c2fnet.weights.header import SHIPPED, Header
 
 GRIDS = {"fast": 24, "careful": 24, "best": 32}
 """The encoder's token grid at each quality."""
@@ -41,7 +41,7 @@ class Segmenter:
         quality: str | None = None,
         *,
         exact: bool = False,
-        progress: Progress = quietly,
+        progress: Progress = no_progress,
     ) -> None:
         self.model = Path(model or SHIPPED)
         try:
@@ -72,15 +72,15 @@ class Segmenter:
         grid = architecture.grid or GRIDS[self.quality]
         self.engine: Engine
         if exact:
-            from napari_c2fnet.inference.torch_engine import TorchEngine
+            from napari_c2fnet.inference.engines.torch_engine import TorchEngine
             from napari_c2fnet.network.model import Network
 
             self.engine = TorchEngine(Network.load(self.model), grid, device)
         elif device == "cpu":
-            from napari_c2fnet.inference.onnx_engine import OnnxEngine
+            from napari_c2fnet.inference.engines.onnx_engine import OnnxEngine
 
             self.engine = OnnxEngine(self.model, grid, progress)
         else:
-            from napari_c2fnet.inference.gpu_engine import GpuEngine
+            from napari_c2fnet.inference.engines.gpu_engine import GpuEngine
 
             self.engine = GpuEngine(self.model, grid, device, progress)

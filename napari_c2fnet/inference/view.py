@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.inference import correcting
-from napari_c2fnet.inference.proposing import Proposal, tidied
+from napari_c2fnet.inference.proposing import Proposal, without_specks
 from napari_c2fnet.marks import Box, Mark, pixels_of
 from napari_c2fnet.resizing import enlarge
 
@@ -23,7 +23,7 @@ class View:
     """Made by `Segmenter.look`. Masks are (rows, columns) bool arrays at the image's size."""
 
     def __init__(self, image: np.ndarray, proposal: Proposal) -> None:
-        self.image, self.whole = image, proposal.whole
+        self.image, self.embedding = image, proposal.embedding
         self._logits = proposal.logits
         self.summary = proposal.summary
         """A vector of unit length: images that look alike point the same way."""
@@ -33,7 +33,9 @@ class View:
     @cached_property
     def logits(self) -> np.ndarray:
         """Of the proposal: a small square that is stretched over the image."""
-        return tidied(self._logits)  # On first use, so that a GPU's batches do not wait for it.
+        return without_specks(
+            self._logits
+        )  # On first use, so that a GPU's batches do not wait for it.
 
     @property
     def quality(self) -> float:
@@ -79,7 +81,11 @@ class View:
         mask = np.ascontiguousarray(mask)
         for end, mark in enumerate(marks[:-1], 1):
             if correcting.is_unmet(mask, mark, marks[end:]):
-                *_, mask = correcting.answers(self.whole, self.image, mask, marks[:end], visible)
+                *_, mask = correcting.answers(
+                    self.embedding, self.image, mask, marks[:end], visible
+                )
         yield from (
-            correcting.answers(self.whole, self.image, mask, marks, visible) if marks else [mask]
+            correcting.answers(self.embedding, self.image, mask, marks, visible)
+            if marks
+            else [mask]
         )

@@ -66,10 +66,10 @@ class Encoder(nn.Module):
     def freeze(self, grid: int) -> None:
         """Readies it for inference at one grid."""
 
-    def economise(self, half: bool) -> None:
+    def freeze_early_layers(self, half: bool) -> None:
         """Makes a short fine-tune cheaper."""
 
-    def go_gently(self) -> None:
+    def use_finetuning_rate(self) -> None:
         """Says that it has been trained, so that any further training is a fine-tune."""
 
 
@@ -88,11 +88,11 @@ class ResNetEncoder(Encoder):
         stem, *levels = self.resnet.forward_intermediates(pixels, intermediates_only=True)
         return self.resnet.maxpool(stem), *levels
 
-    def economise(self, half: bool) -> None:
+    def freeze_early_layers(self, half: bool) -> None:
         for part in ("conv1", "bn1", "layer1", "layer2"):
             getattr(self.resnet, part).requires_grad_(False)
 
-    def go_gently(self) -> None:
+    def use_finetuning_rate(self) -> None:
         # A fine-tune's rate suits low-rank adapters, and would wreck full weights.
         self.rate_factor = 0.05
 
@@ -118,7 +118,7 @@ class VitEncoder(Encoder):
         self._replace_linears(Adapter.merged)
         self.vit.set_input_size(img_size=(PATCH * grid, PATCH * grid))
 
-    def economise(self, half: bool) -> None:
+    def freeze_early_layers(self, half: bool) -> None:
         """Makes training on a CPU about a third cheaper, at little cost to what is learned."""
         self.vit.blocks[:4].requires_grad_(False)
         if half:

@@ -7,14 +7,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from napari_c2fnet.backbones import backbone_file, check_backbone
 from napari_c2fnet.errors import ModelError
-from napari_c2fnet.files import replacing
+from napari_c2fnet.files import atomic_write
 from napari_c2fnet.network.corrector import Corrector, ResNetCorrector
 from napari_c2fnet.network.encoder import Encoder, Features, ResNetEncoder, VitEncoder
 from napari_c2fnet.network.presence import Presence
 from napari_c2fnet.network.proposer import Proposer, VitProposer
-from napari_c2fnet.pretrained import Architecture, Header
+from napari_c2fnet.weights.backbones import backbone_file, check_backbone
+from napari_c2fnet.weights.header import Architecture, Header
 
 
 class Network(nn.Module):
@@ -28,7 +28,7 @@ class Network(nn.Module):
         channels, ablation = self.encoder.channels, header.architecture.ablation
         self.proposer: Proposer
         self.corrector: Corrector
-        if header.architecture.whole:
+        if header.architecture.trains_backbone:
             self.proposer, self.corrector = Proposer(channels, ablation), ResNetCorrector(channels)
         else:
             self.proposer, self.corrector = VitProposer(channels[0], ablation), Corrector(channels)
@@ -48,12 +48,12 @@ class Network(nn.Module):
 
     def save(self, path: Path) -> None:
         # The variances in a ResNet's batch norms span more than float16 holds.
-        kind = torch.float32 if self.header.architecture.whole else torch.float16
+        kind = torch.float32 if self.header.architecture.trains_backbone else torch.float16
         tensors = {
             key: (x.to(kind) if x.is_floating_point() else x).contiguous().cpu()
             for key, x in self.learned().items()
         }
-        with replacing(path) as partial:
+        with atomic_write(path) as partial:
             save_file(tensors, partial, self.header.metadata())
 
     @classmethod
@@ -66,16 +66,16 @@ class Network(nn.Module):
         if not all(x.isfinite().all() for x in tensors.values()):
             raise ModelError(f"{path}: damaged (some weights are not numbers)")
         network.load_state_dict(tensors, strict=False)
-        network.encoder.go_gently()
+        network.encoder.use_finetuning_rate()
         return network.eval()
 
 
 def _encoder(architecture: Architecture, pretrained: bool) -> Encoder:
     name = architecture.backbone
-    if architecture.whole and not pretrained:
+    if architecture.trains_backbone and not pretrained:
         return ResNetEncoder(name, None)
     backbone = backbone_file(name)
-    if not architecture.whole:
+    if not architecture.trains_backbone:
         check_backbone(name, backbone)  # On any other weights the adapters would give nonsense.
         return VitEncoder(name, backbone)
     try:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from napari_c2fnet.network import blocks
 from napari_c2fnet.network.blocks import ACFM, DGCM, MRB, MSCA, RFB, conv, resize
 from napari_c2fnet.network.encoder import Features
-from napari_c2fnet.pretrained import ABLATIONS
+from napari_c2fnet.weights.header import ABLATIONS
 
 WIDTH, LOW = 64, 16
 """The channels of the high-level path, and of the low-level one."""

@@ -1,24 +1,24 @@
 """Registering the images of a folder. They are referenced, never copied or changed."""
 
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.files import fingerprint, folded, stamp
-from napari_c2fnet.progress import Progress, quietly
-from napari_c2fnet.project.frames import frame_name
-from napari_c2fnet.project.images import image_shapes
+from napari_c2fnet.files import fingerprint, fold_name, stamp
+from napari_c2fnet.images.folder_names import group_of
+from napari_c2fnet.images.frames import frame_name
+from napari_c2fnet.images.raster import reading
+from napari_c2fnet.images.reading import image_shapes
+from napari_c2fnet.images.scan import FrameChoice, Skipped, find_images, is_video
+from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.index import Index
-from napari_c2fnet.project.raster import reading
 from napari_c2fnet.project.records import Entry
-from napari_c2fnet.project.scan import FrameChoice, PassedOver, find_images, is_video
 
 COMMIT_SECONDS = 0.25
 
@@ -58,15 +58,7 @@ def locate(index: Index, folder: str) -> Path:
     return beside if beside.is_dir() else Path(index.setting(f"folder {folder}", beside))
 
 
-def group_of(file: str) -> str:
-    """`case3_0041.jpg` is a frame of `case3`; other files are grouped by their sub-folder."""
-    path = PurePosixPath(file)
-    if numbered := re.fullmatch(r"(.*\d(?![a-zA-Z]).*?)[-_ ]+[a-zA-Z]*\d+", path.stem):
-        return str(path.with_name(numbered[1]))
-    return "/".join(path.parent.parts)
-
-
-def leads(roots: Sequence[Path]) -> list[str]:
+def name_prefixes(roots: Sequence[Path]) -> list[str]:
     """What tells apart folders that are added together: `add data/*` is as `add data`."""
     levels = zip(*(root.parts for root in roots), strict=False)
     shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, levels)))
@@ -97,17 +89,17 @@ class Adder:
         self._new = 0
         self._reported = -COMMIT_SECONDS
 
-    def add(self, source: Path, folder: str, lead: str = "") -> Added:
+    def add(self, source: Path, folder: str, prefix: str = "") -> Added:
         """`folder` is how entries are to name `source`, or its parent if it is a file.
 
-        `lead` goes before the images' names.
+        `prefix` goes before the images' names.
         """
         root = source if source.is_dir() else source.parent
-        passed, before, seen = PassedOver(), self._new, 0
+        passed, before, seen = Skipped(), self._new, 0
         try:
             for path in find_images(source, passed):
                 try:
-                    seen += self._add_file(path, root, folder, lead)
+                    seen += self._add_file(path, root, folder, prefix)
                 except ImageError as error:
                     passed.problems.append(str(error))
                 self._report("Adding images", self._new + seen, 0)
@@ -135,7 +127,7 @@ class Adder:
             for entry in self._index.entries(f"position IN ({firsts})")
         }
 
-    def _add_file(self, path: Path, root: Path, folder: str, lead: str) -> bool:
+    def _add_file(self, path: Path, root: Path, folder: str, prefix: str) -> bool:
         """Returns whether the project had it already."""
         if path in self._known or (identity := _identity(path)) in self._identities:
             if is_video(path) and (file := self._videos.get(_identity(path))):
@@ -144,10 +136,10 @@ class Adder:
         self._identities.add(identity)
         if is_video(path):
             file = _file_entry(path, root, folder, self._report)
-            self._add_video(path, self._named(file, root, lead))
+            self._add_video(path, self._named(file, root, prefix))
         else:
             entries = list(describe(path, root, folder))
-            file = self._named(entries[0], root, lead)
+            file = self._named(entries[0], root, prefix)
             for entry in entries:
                 self._put(_frame_entry(file, entry.frame, entry.shape))
         return False
@@ -164,7 +156,7 @@ class Adder:
         self._add_video(path, file, bookmark if carrying_on else None)
 
     def _add_video(self, path: Path, file: Entry, bookmark: dict[str, Any] | None = None) -> None:
-        from napari_c2fnet.project import video
+        from napari_c2fnet.images import video_reader
 
         key = f"video {file.name}"
         if bookmark is None:
@@ -178,16 +170,16 @@ class Adder:
         sql = "SELECT frame FROM images WHERE name > ? AND name < ?"
         had = {frame for (frame,) in self._index.query(sql, f"{file.name}#", f"{file.name}$")}
         choice = FrameChoice(**bookmark["choice"])
-        for frame, shape in video.chosen(path, choice, bookmark["last"], self._report):
+        for frame, shape in video_reader.chosen(path, choice, bookmark["last"], self._report):
             if frame not in had:
                 self._put(_frame_entry(file, frame, shape))
             bookmark = self._bookmarks[key] = bookmark | {"last": frame}
         self._bookmarks[key] = bookmark | {"done": True}
 
-    def _named(self, file: Entry, root: Path, lead: str) -> Entry:
+    def _named(self, file: Entry, root: Path, prefix: str) -> Entry:
         """A name that another folder has brought already is led by this folder's own."""
-        file = replace(file, name=lead + file.file, group=group_of(lead + file.file))
-        parents = list(root.parts[1 : len(root.parts) - lead.count("/")])
+        file = replace(file, name=prefix + file.file, group=group_of(prefix + file.file))
+        parents = list(root.parts[1 : len(root.parts) - prefix.count("/")])
         while file.name in self._taken:
             parent = parents.pop() if parents else "_"
             group = file.group and f"{parent}/{file.group}"
@@ -219,12 +211,12 @@ def _identity(path: Path) -> Identity:
     """The same for every spelling of a file, also where names ignore case and accents' order."""
     real = os.path.realpath(path)
     try:
-        return path.stat().st_ino, folded(real)
+        return path.stat().st_ino, fold_name(real)
     except OSError:
         return 0, real
 
 
-def _file_entry(path: Path, root: Path, folder: str, progress: Progress = quietly) -> Entry:
+def _file_entry(path: Path, root: Path, folder: str, progress: Progress = no_progress) -> Entry:
     """As yet without a shape."""
     file = path.relative_to(root).as_posix()
     try:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_c2fnet.errors import DamageError, ProjectError
-from napari_c2fnet.files import is_thorough
+from napari_c2fnet.files import flushes_drive
 from napari_c2fnet.project.journal import note
 from napari_c2fnet.project.records import FORMAT, LABELLED, TO_DO, Entry, Revision, State
 
@@ -38,11 +38,11 @@ COMMIT;
 FIELDS = [field.name for field in fields(Entry)]
 ENTRY = ", ".join(f'"{name}"' for name in FIELDS)
 REVISION = "key, name, state, time, details"
-PATIENCE = 30
+LOCK_TIMEOUT = 30
 """Seconds to wait for another process."""
 TURN, PAUSE = 0.1, 0.005
 """SQLite keeps no queue for its lock, so a run of writes pauses after each turn for others."""
-FLEETING = ("current",)
+NOT_JOURNALLED = ("current",)
 """Settings that change with every image, and are not worth keeping in the journal."""
 
 
@@ -124,7 +124,7 @@ class Index:
                 self._note([("removed", name)])
 
     def skip(self, name: str) -> None:
-        sql = f"UPDATE images SET state = 'skipped' WHERE name = ? AND state IN ({slots(TO_DO)})"
+        sql = "UPDATE images SET state = 'skipped' WHERE name = ? AND state IN (?, ?)"
         with self.transaction():
             if self._db.execute(sql, (name, *TO_DO)).rowcount:
                 self._note([("skipped", name, self.newest(name))])
@@ -153,7 +153,9 @@ class Index:
         details = json.dumps(asdict(revision.details))
         row = (position, revision.key, revision.name, revision.state, revision.time, details)
         with self.transaction():
-            self.query(f"INSERT INTO revisions (position, {REVISION}) VALUES ({slots(row)})", *row)
+            self.query(
+                f"INSERT INTO revisions (position, {REVISION}) VALUES ({placeholders(row)})", *row
+            )
             self.settle(revision.name)
 
     def forget(self, name: str, key: str) -> None:
@@ -178,10 +180,10 @@ class Index:
     def set(self, key: str, value: object) -> None:
         with self.transaction():
             self.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, json.dumps(value))
-            self._note([("setting", key, value)] * (key not in FLEETING))
+            self._note([("setting", key, value)] * (key not in NOT_JOURNALLED))
 
     def _connect(self, *, create: bool) -> None:
-        db = sqlite3.connect(self.path, PATIENCE, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(self.path, LOCK_TIMEOUT, isolation_level=None, check_same_thread=False)
         with ExitStack() as on_failure:
             on_failure.callback(db.close)
             [(version,)] = db.execute("PRAGMA user_version")
@@ -207,8 +209,8 @@ class Index:
 
     def _begin(self) -> None:
         """Asks often enough to meet a pause. SQLite's own waiting slows to ten tries a second."""
-        deadline = time.monotonic() + PATIENCE
-        self._db.execute(f"PRAGMA fullfsync = {is_thorough():d}")  # Only macOS heeds it.
+        deadline = time.monotonic() + LOCK_TIMEOUT
+        self._db.execute(f"PRAGMA fullfsync = {flushes_drive():d}")  # Only macOS heeds it.
         self._db.execute("PRAGMA busy_timeout = 2")
         try:
             while not self._db.in_transaction:
@@ -218,10 +220,10 @@ class Index:
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                         raise
         finally:
-            self._db.execute(f"PRAGMA busy_timeout = {1000 * PATIENCE}")
+            self._db.execute(f"PRAGMA busy_timeout = {1000 * LOCK_TIMEOUT}")
 
     def _put(self, entries: Iterable[Entry], if_taken: str) -> None:
-        sql = f"INSERT INTO images ({ENTRY}) VALUES ({slots(FIELDS)}) "
+        sql = f"INSERT INTO images ({ENTRY}) VALUES ({placeholders(FIELDS)}) "
         sql += f"ON CONFLICT (name) DO {if_taken}"
         rows = (tuple(vars(entry).values()) for entry in entries)
         with self.transaction():
@@ -273,5 +275,5 @@ def writing(path: Path) -> Iterator[None]:
         raise ProjectError(f"{path}: cannot be written ({error.strerror})") from error
 
 
-def slots(values: Sequence[object]) -> str:
+def placeholders(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))

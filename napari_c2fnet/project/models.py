@@ -14,14 +14,14 @@ from filelock import FileLock
 from napari_c2fnet.errors import DamageError, ModelError
 from napari_c2fnet.files import (
     PARTIAL,
-    clear_away,
+    atomic_write,
     current_fingerprint,
     fingerprint,
-    patiently,
-    replacing,
+    remove_if_possible,
+    retry_while_locked,
 )
-from napari_c2fnet.pretrained import SHIPPED, Header
 from napari_c2fnet.project.index import writing
+from napari_c2fnet.weights.header import SHIPPED, Header
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,9 @@ class Models:
     def current(self) -> int:
         path = self.folder / "current"
         try:
-            return int(patiently(path.read_bytes))  # Windows refuses while it is being replaced.
+            return int(
+                retry_while_locked(path.read_bytes)
+            )  # Windows refuses while it is being replaced.
         except FileNotFoundError:
             return 0
         except ValueError as error:
@@ -105,7 +107,7 @@ class Models:
 
     def use(self, number: int) -> None:
         Header.read(self.file(number))
-        with self.locked(), replacing(self.folder / "current") as partial:
+        with self.locked(), atomic_write(self.folder / "current") as partial:
             partial.write_text(str(number), "ascii")
 
     def go_back(self) -> None:
@@ -134,7 +136,7 @@ class Models:
             number = self.numbers()[-1] + 1
             while self.weights_path(number).exists():  # Its record was lost, or never written.
                 number += 1
-            with replacing(self.weights_path(number)) as partial:
+            with atomic_write(self.weights_path(number)) as partial:
                 content = fingerprint(shutil.copyfile(weights, partial))
             began = version.time or time.time()
             version = replace(version, number=number, time=began, fingerprint=content)
@@ -143,7 +145,7 @@ class Models:
 
     def write_record(self, version: Version) -> None:
         """The caller holds the lock."""
-        with replacing(self.record_path(version.number)) as partial:
+        with atomic_write(self.record_path(version.number)) as partial:
             partial.write_text(json.dumps(asdict(version), indent=1), "ascii")
 
     @contextmanager
@@ -153,7 +155,7 @@ class Models:
             self.folder.mkdir(exist_ok=True)
             with FileLock(self.folder / "numbering.lock"):
                 for leftover in self.folder.glob(PARTIAL):
-                    clear_away(leftover)
+                    remove_if_possible(leftover)
                 yield
 
     def adopt(self, weights: Path) -> Version:
@@ -165,5 +167,5 @@ class Models:
 
     def save_as(self, path: Path) -> None:
         """The model in use as one file, which holds no image and no image's name."""
-        with writing(path), replacing(path) as partial:
+        with writing(path), atomic_write(path) as partial:
             shutil.copyfile(self.file(), partial)

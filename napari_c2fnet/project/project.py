@@ -5,8 +5,8 @@ import os
 import sys
 import time
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -16,20 +16,24 @@ import numpy as np
 
 from napari_c2fnet.errors import DamageError, LabelError, ProjectError
 from napari_c2fnet.files import data_folder, is_writable
-from napari_c2fnet.progress import Progress, quietly
-from napari_c2fnet.project.adding import Added, Adder, leads, locate
+from napari_c2fnet.images.raster import MAX_OBJECTS
+from napari_c2fnet.images.reading import read_image
+from napari_c2fnet.images.scan import FrameChoice
+from napari_c2fnet.progress import Progress, no_progress
+from napari_c2fnet.project.adding import Added, Adder, name_prefixes
 from napari_c2fnet.project.classes import Classes
-from napari_c2fnet.project.images import read_image
-from napari_c2fnet.project.index import INDEX, Index, require_known, slots, writing
+from napari_c2fnet.project.file_identity import FileIdentity, register_folder
+from napari_c2fnet.project.index import INDEX, Index, require_known, writing
 from napari_c2fnet.project.journal import JOURNAL
 from napari_c2fnet.project.models import Models
-from napari_c2fnet.project.originals import Originals, register
-from napari_c2fnet.project.records import LABELLED, TO_DO, Details, Entry, Revision, State
-from napari_c2fnet.project.scan import FrameChoice
+from napari_c2fnet.project.queries import Queries
+from napari_c2fnet.project.records import Details, Entry, Revision, State
+from napari_c2fnet.project.score_cache import ScoreCache
 from napari_c2fnet.project.store import STORE, MaskStore
 
 SUFFIX = ".c2fnet"
-MAX_OBJECTS = 65_535
+BATCH_SECONDS = 0.2
+"""How much work goes into one `Project.batch`: an annotator's save may have to wait for it."""
 
 
 def is_project(path: Path) -> bool:
@@ -50,7 +54,7 @@ def project_for(folder: Path) -> Path:
     return beside if is_project(beside) or is_writable(folder.parent) else away
 
 
-class Project:
+class Project(Queries):
     """Images are known by name: their path below the folder that was added.
 
     A mask is a (rows, columns) array of object ids, 0 for background; bool means one object.
@@ -64,7 +68,8 @@ class Project:
         self.store = MaskStore(path)
         self.classes = Classes(self.index)
         self.models = Models(path / "models")
-        self._originals = Originals(self.index)
+        self.scores = ScoreCache(path)
+        self._identity = FileIdentity(self.index)
         self._own_drafts: dict[str, str] = {}
 
     @classmethod
@@ -89,7 +94,7 @@ class Project:
     def close(self) -> None:
         """Lets go of every file, so that on Windows too they can be moved or deleted."""
         self.index.close()
-        if video := sys.modules.get("napari_c2fnet.project.video"):  # It is slow to import.
+        if video := sys.modules.get("napari_c2fnet.images.video_reader"):  # It is slow to import.
             video.close_videos()
 
     def __enter__(self) -> Self:
@@ -101,7 +106,7 @@ class Project:
     def add(
         self,
         images: str | Path | Sequence[str | Path],
-        progress: Progress = quietly,
+        progress: Progress = no_progress,
         choice: FrameChoice | None = None,
     ) -> Added:
         """Adds files, and the images and videos below folders. What is there already is kept."""
@@ -111,8 +116,8 @@ class Project:
         adder = Adder(self.index, self.files(), progress, choice)
         roots = [source if source.is_dir() else source.parent for source in sources]
         parts = [
-            adder.add(source, register(self.index, root), lead)
-            for source, root, lead in zip(sources, roots, leads(roots), strict=True)
+            adder.add(source, register_folder(self.index, root), prefix)
+            for source, root, prefix in zip(sources, roots, name_prefixes(roots), strict=True)
         ]
         return Added(
             sum(part.new for part in parts),
@@ -121,67 +126,16 @@ class Project:
             [mask for part in parts for mask in part.masks],
         )
 
-    def locate(self, folder: str) -> Path:
-        """An entry's folder: where it lies relative to the project, or else where it last was."""
-        return locate(self.index, folder)
-
-    def files(self) -> set[Path]:
-        """Where the images and videos should be."""
-        files = self.index.query("SELECT DISTINCT folder, file FROM images")
-        roots = {folder: self.locate(folder) for folder in {folder for folder, _ in files}}
-        return {roots[folder] / file for folder, file in files}
-
-    def counts(self) -> dict[str, int]:
-        """How many images there are, and how many in each state."""
-        found = dict(self.index.query("SELECT state, COUNT(*) FROM images GROUP BY state"))
-        return {"images": sum(found.values())} | {s.value: found.get(s, 0) for s in State}
-
-    def entries(self, states: Sequence[State] = tuple(State)) -> list[Entry]:
-        """In the order of adding."""
-        return self.index.entries(f"state IN ({slots(states)})", *states)
-
-    def entry(self, name: str) -> Entry:
-        if found := self.index.entries("name = ?", name):
-            return found[0]
-        raise ProjectError(f"{self.path}: has no image named {name}")
-
-    def following(
-        self, name: str | None, count: int, states: Sequence[State] = TO_DO, *, back: bool = False
-    ) -> list[str]:
-        """Up to `count` names after `name` (or before it, nearest first), or from the start."""
-        here = "COALESCE((SELECT position FROM images WHERE name = ?), 0)"
-        side = f"< {here} ORDER BY position DESC" if back else f"> {here} ORDER BY position"
-        # One query a state: each is a short walk along the index, however large the project.
-        sql = f"SELECT position, name FROM images WHERE state = ? AND position {side} LIMIT ?"
-        rows = [row for state in states for row in self.index.query(sql, state, name, count)]
-        return [name for _, name in sorted(rows, reverse=back)[:count]]
-
     def file(self, name: str) -> Path:
         """The image's file, once it is known to be the one that was added.
 
         A still image that was replaced before it had any mask is taken as it is now.
         """
-        return self._originals.file(self.entry(name))
+        return self._identity.file(self.entry(name))
 
     def image(self, name: str) -> np.ndarray:
         """(rows, columns, 3) uint8 RGB."""
         return read_image(self.file(name), self.entry(name).frame)
-
-    def revisions(self, name: str) -> list[Revision]:
-        """Every saved mask of an image, oldest first."""
-        return self.index.revisions("name = ?", self.entry(name).name)
-
-    def label(self, name: str) -> Revision | None:
-        """The revision that is exported and trained on."""
-        return next((r for r in reversed(self.revisions(name)) if r.state in LABELLED), None)
-
-    def labels(self, after: Revision | None = None) -> list[Revision]:
-        """Each labelled image's label, oldest first; or only those saved `after` a revision."""
-        start = "COALESCE((SELECT position FROM revisions WHERE key = ?), -1e18)"
-        # The plus keeps SQLite from walking every revision in the order of their names.
-        later = f"FROM revisions WHERE state != 'draft' AND position > {start} GROUP BY +name"
-        where = f"position IN (SELECT MAX(position) {later})"
-        return self.index.revisions(where, after and after.key)
 
     def read(self, revision: Revision) -> np.ndarray:
         """Object ids, uint8 or uint16. Raises `DamageError`, and never mistakes damage for 0."""
@@ -222,6 +176,19 @@ class Project:
         """Sets the image aside. A label is never taken away, and a draft is kept."""
         self.index.skip(self.entry(name).name)
 
+    def set_setting(self, key: str, value: object) -> None:
+        """`value` is anything in JSON."""
+        self.index.set(key, value)
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """The saves inside reach the disk together, at its end, which is much faster.
+
+        Other threads and processes wait meanwhile, so do nothing slow in it.
+        """
+        with self.index.transaction(), writing(self.path), self.store.batch():
+            yield
+
     def put(
         self, revision: Revision, mask: np.ndarray, work: object = None, *, behind: bool = False
     ) -> None:
@@ -245,7 +212,7 @@ class Project:
         key = f"{now:x}-{uuid.uuid4().hex[:8]}"
         try:
             with self.index.transaction():
-                self._originals.hold_to_served(self.entry(name), np.shape(mask))
+                self._identity.keep_served(self.entry(name), np.shape(mask))
                 label = self.label(name)
                 superseded = None if state is State.EMPTY else self._superseded(name, details)
                 follows = dict.fromkeys((*(label.lineage if label else ()), *details.follows))
@@ -276,7 +243,8 @@ class Project:
     def _superseded(self, name: str, details: Details) -> str | None:
         """The draft that a save carries on from. Any other is someone's work, and is kept."""
         key = self._own_drafts.get(name)
-        if key is None or key != self.index.newest(name) or details.restored_by:
+        # In a batch, the draft's array would be deleted before its row is.
+        if self.store.in_batch or details.restored_by or key != self.index.newest(name) or not key:
             return None
         [draft] = self.index.revisions("key = ?", key)
         return key if draft.details.origin == details.origin else None

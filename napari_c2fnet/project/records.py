@@ -51,6 +51,11 @@ class Entry:
     def shape(self) -> tuple[int, int]:
         return self.rows, self.columns
 
+    @property
+    def status(self) -> str:
+        """The word in the panel's list: its state, or "edited"."""
+        return "edited" if self.edited else self.state.value
+
 
 def current_author() -> str:
     try:
@@ -106,15 +111,15 @@ class Revision:
         return cls(key, name, State(state), time, Details(**details | parsed))
 
     @property
-    def signature(self) -> str:
+    def author_and_time(self) -> str:
         """Who and when, in local time."""
         return f"{self.details.author}, {datetime.fromtimestamp(self.time):%Y-%m-%d %H:%M}"
 
     @property
-    def story(self) -> str:
+    def description(self) -> str:
         """One line for a list of revisions."""
         restored = self.details.restored_by and f", restored by {self.details.restored_by}"
-        return f"{self.signature}: {self.state} ({self.details.origin}{restored})"
+        return f"{self.author_and_time}: {self.state} ({self.details.origin}{restored})"
 
     @property
     def lineage(self) -> tuple[str, ...]:

@@ -3,24 +3,26 @@
 import json
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
 from imagecodecs import zstd_decode
-from zarr.abc.buffer import Buffer
-from zarr.codecs import ZstdCodec
+from numcodecs import Zstd
 
 from napari_c2fnet.errors import DamageError
-from napari_c2fnet.files import in_bulk, rename, replacing, sync
+from napari_c2fnet.files import atomic_write, deferred_flush, rename, sync
 from napari_c2fnet.project.records import FORMAT
 
 STORE = "labels.zarr"
 CHUNK = "c.0.0"
 METADATA = "zarr.json"
+CODEC = Zstd(level=1, checksum=True)
+SYNC_THREADS = 16
+"""A drive serves many waiting requests about as fast as one."""
 
 
 class MaskStore:
@@ -28,7 +30,9 @@ class MaskStore:
 
     def __init__(self, project: Path) -> None:
         self.path = project / STORE
+        self.in_batch = False
         self._incoming = project / "incoming"
+        self._staged: dict[str, Callable[[], object]] = {}
 
     def create(self) -> None:
         if not (self.path / METADATA).exists():
@@ -40,7 +44,7 @@ class MaskStore:
         """The group's attributes hold what is needed to understand its arrays."""
         attributes = {"format": FORMAT, "classes": classes}
         group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-        with replacing(self.path / METADATA) as partial:
+        with atomic_write(self.path / METADATA) as partial:
             partial.write_text(json.dumps(group, indent=1), "ascii")
 
     def description(self) -> dict[str, Any]:
@@ -63,55 +67,63 @@ class MaskStore:
 
         `make_way` removes an array of the same key, at the last moment.
         """
-        self.sweep()
-        staged = self._incoming / key
         attributes = json.loads(json.dumps(attributes))
+        metadata = _metadata(mask.shape, mask.dtype.name)
+        metadata["attributes"] = attributes | {"checksum": _checksum(attributes)}
+        with self.batch():
+            self._staged[key] = make_way
+            (folder := self._incoming / key).mkdir(parents=True)
+            pixels = np.ascontiguousarray(mask, mask.dtype.newbyteorder("<"))
+            (folder / CHUNK).write_bytes(CODEC.encode(pixels))
+            (folder / METADATA).write_text(json.dumps(metadata), "ascii")
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """What is written inside waits in `incoming/`. At the end it is synced and moved in."""
+        if self.in_batch:
+            yield
+            return
+        self.sweep()
+        self.in_batch = True
         try:
-            with zarr_folder(staged) as folder:
-                zarr.create_array(
-                    folder,
-                    data=mask,
-                    chunks=mask.shape,
-                    compressors=ZstdCodec(level=1, checksum=True),
-                    chunk_key_encoding={"name": "default", "separator": "."},
-                    attributes=attributes | {"checksum": _checksum(attributes)},
-                    config={"write_empty_chunks": True},
-                )
-            with in_bulk():  # The commit of the array's row waits for the drive.
-                for path in (staged / CHUNK, staged / METADATA, staged):
-                    sync(path)
-                make_way()
-                rename(staged, self.path / key)
-                sync(self.path)
+            yield
+            if self._staged:
+                self._publish()
         finally:
-            shutil.rmtree(staged, ignore_errors=True)
+            self.in_batch, self._staged = False, {}
+            self.sweep()
 
     def read(self, key: str) -> np.ndarray:
+        """Without zarr, which takes five times as long and reads a missing chunk as zeros."""
+        with self._reading(key):
+            metadata = json.loads((self._folder(key) / METADATA).read_bytes())
+            image = metadata["attributes"]["image"]
+            if metadata["shape"] != [image["rows"], image["columns"]]:
+                raise ValueError("its shape is not its image's")
+            return _decoded((self._folder(key) / CHUNK).read_bytes(), metadata["shape"])
+
+    def verify(self, key: str) -> None:
+        """Raises `DamageError` unless other programs, which use zarr, read the same mask."""
+        import zarr
+
         with self._reading(key):
             array = zarr.open_array(self.path / key, mode="r", zarr_format=3)
-            # zarr would read a chunk that it does not find as zeros: "nothing here".
-            named = array.metadata.encode_chunk_key((0, 0)) == CHUNK and array.chunks == array.shape
-            if not (named and (self.path / key / CHUNK).stat().st_size):
-                raise ValueError("it has no chunk")
-            image = array.attrs.asdict()["image"]
-            if array.shape != (image["rows"], image["columns"]):  # type: ignore[call-overload, index]
-                raise ValueError("its shape is not its image's")
-            return np.asarray(array)
+            mask = self.read(key)
+            if array.chunks != mask.shape or not np.array_equal(array[...], mask):
+                raise ValueError("its metadata is wrong")
 
     def salvage(self, key: str, shape: tuple[int, int]) -> np.ndarray:
-        """Reads a chunk without its metadata. The chunk's own checksum vouches for it."""
+        """Reads a chunk without its metadata. The chunk's own checksum proves it whole."""
         with self._reading(key):
             chunk = (self.path / key / CHUNK).read_bytes()
             try:
-                content = zstd_decode(chunk)
+                return _decoded(chunk, shape)
             except RuntimeError:  # On Windows, release 0.1.0 cut off a last byte of 0x1A.
-                content = zstd_decode(chunk + b"\x1a")
-            wide = len(content) > shape[0] * shape[1]
-            return np.frombuffer(content, "<u2" if wide else "u1").reshape(shape)
+                return _decoded(chunk + b"\x1a", shape)
 
     def attributes(self, key: str) -> dict[str, Any]:
         with self._reading(key):
-            attributes = dict(json.loads((self.path / key / METADATA).read_bytes())["attributes"])
+            attributes = dict(json.loads((self._folder(key) / METADATA).read_bytes())["attributes"])
             if attributes.pop("checksum") != _checksum(attributes):
                 raise ValueError("its attributes fail their checksum")
             return attributes
@@ -128,6 +140,26 @@ class MaskStore:
             for leftover in self._incoming.iterdir():
                 shutil.rmtree(leftover, ignore_errors=True)
 
+    def _folder(self, key: str) -> Path:
+        return (self._incoming if key in self._staged else self.path) / key
+
+    def _publish(self) -> None:
+        if len(self._staged) > 1:
+            with ThreadPoolExecutor(SYNC_THREADS) as pool:
+                list(pool.map(self._sync, self._staged))
+        else:  # The last save comes as Python exits, when it starts no more threads.
+            list(map(self._sync, self._staged))
+        for key, make_way in self._staged.items():
+            make_way()
+            rename(self._incoming / key, self.path / key)
+        with deferred_flush():
+            sync(self.path)
+
+    def _sync(self, key: str) -> None:
+        with deferred_flush():  # The commit of the array's row waits for the drive.
+            for name in (CHUNK, METADATA, ""):
+                sync(self._incoming / key / name)
+
     @contextmanager
     def _reading(self, key: str) -> Iterator[None]:
         try:
@@ -139,17 +171,29 @@ class MaskStore:
             ) from error
 
 
-@contextmanager
-def zarr_folder(path: Path) -> Iterator[dict[str, Buffer]]:
-    """Yields a store in memory, whose files are then written into the new folder `path`.
+def _decoded(chunk: bytes, shape: Sequence[int]) -> np.ndarray:
+    content = bytearray(zstd_decode(chunk))
+    wide = len(content) > shape[0] * shape[1]
+    return np.frombuffer(content, "<u2" if wide else "u1").reshape(shape)
 
-    zarr's own writing renames each file, and gives up at once if an antivirus has it open.
-    """
-    files: dict[str, Buffer] = {}
-    yield files
-    for name, content in files.items():
-        (path / name).parent.mkdir(parents=True, exist_ok=True)
-        (path / name).write_bytes(content.to_bytes())
+
+def _metadata(shape: tuple[int, ...], dtype: str) -> dict[str, Any]:
+    """What zarr writes for such an array, less its attributes. A test compares the two."""
+    order = {"configuration": {"endian": "little"}} if dtype != "uint8" else {}
+    return {
+        "shape": list(shape),
+        "data_type": dtype,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": list(shape)}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "fill_value": 0,
+        "codecs": [
+            {"name": "bytes"} | order,
+            {"name": "zstd", "configuration": {"level": 1, "checksum": True}},
+        ],
+        "zarr_format": 3,
+        "node_type": "array",
+        "storage_transformers": [],
+    }
 
 
 def _checksum(attributes: dict[str, Any]) -> int:

@@ -6,28 +6,28 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from napari_c2fnet.classification.suggester import ClassSuggester
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.learning.gate import is_sure
-from napari_c2fnet.learning.kinds import Kinds
-from napari_c2fnet.learning.queue import Queue
-from napari_c2fnet.progress import Progress, quietly
+from napari_c2fnet.finetuning.gate import is_sure
+from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Details
-from napari_c2fnet.session.history import Runs
-from napari_c2fnet.session.session import Model
+from napari_c2fnet.queue.ranking import Queue
+from napari_c2fnet.run_lengths import RunLengths
+from napari_c2fnet.session.model import Model
 
 PAGE = 12
 THUMBNAIL = (160, 230)
 
 
 @dataclass(frozen=True)
-class Card:
+class ReviewItem:
     name: str
     version: int
     estimate: str
     sure: bool
     """False also where nothing was found: a thumbnail hides a missed object too well."""
-    mask: Runs
+    mask: RunLengths
     classes: dict[int, str]
     """Suggested, or else the project's first; empty if the project has only one."""
     thumbnail: np.ndarray
@@ -39,39 +39,41 @@ class Card:
 
 
 def review_page(
-    project: Project, model: Model, without: Collection[str] = (), progress: Progress = quietly
-) -> list[Card]:
+    project: Project, model: Model, without: Collection[str] = (), progress: Progress = no_progress
+) -> list[ReviewItem]:
     """The surest of the unseen images that have been ranked."""
     names = [name for name in Queue(project).surest(PAGE + len(without)) if name not in without]
-    kinds, choices, cards = (
-        Kinds(project, model.segmenter.engine, model.version),
+    suggester, choices, items = (
+        ClassSuggester(project, model.segmenter.engine, model.version),
         project.classes.names(),
         [],
     )
-    kinds.study(progress)
+    suggester.update(progress)
     for done, name in enumerate(names[:PAGE]):
         progress("Preparing the page", done, len(names[:PAGE]))
         try:
             image = project.image(name)
         except ImageError:
             continue  # It is reported when someone opens it.
-        sight = model.see(image)
-        mask = sight.proposal.objects
+        prediction = model.predict(image)
+        mask = prediction.proposal.objects
         picture = thumbnail(image, mask.array())
-        classes = dict.fromkeys(sight.proposal.ids if choices[1:] else (), choices[0])
-        classes |= kinds.suggest(sight.view.whole, mask.array())
-        sure = is_sure(sight.view)
-        cards.append(Card(name, model.version, sight.estimate, sure, mask, classes, picture))
-    return cards
+        classes = dict.fromkeys(prediction.proposal.ids if choices[1:] else (), choices[0])
+        classes |= suggester.suggest(prediction.view.embedding, mask.array())
+        sure = is_sure(prediction.view)
+        items.append(
+            ReviewItem(name, model.version, prediction.estimate, sure, mask, classes, picture)
+        )
+    return items
 
 
-def accept_cards(project: Project, cards: Sequence[Card]) -> int:
+def accept_items(project: Project, items: Sequence[ReviewItem]) -> int:
     """Passes over images that someone has worked on meanwhile. Returns how many it accepted."""
-    cards = [card for card in cards if not project.revisions(card.name)]
-    for card in cards:
-        details = Details(origin="review", classes=card.classes, model=card.version, unchanged=True)
-        project.accept(card.name, card.mask.array(), details)
-    return len(cards)
+    items = [item for item in items if not project.revisions(item.name)]
+    for item in items:
+        details = Details(origin="review", classes=item.classes, model=item.version, unchanged=True)
+        project.accept(item.name, item.mask.array(), details)
+    return len(items)
 
 
 def thumbnail(image: np.ndarray, mask: np.ndarray, size: tuple[int, int] = THUMBNAIL) -> np.ndarray:

@@ -1,7 +1,7 @@
 import pytest
 
 from napari_c2fnet.errors import LabelError
-from napari_c2fnet.evaluation.columns import categories, read_columns
+from napari_c2fnet.evaluation.metadata_csv import categories, read_metadata
 
 NAMES = ["a1.jpg", "a2.jpg", "a3.jpg"]
 CLEAN = "image,centre\na1.jpg,Zürich\na2.jpg,Oslo\na3.jpg,Oslo\n"
@@ -9,7 +9,7 @@ CLEAN = "image,centre\na1.jpg,Zürich\na2.jpg,Oslo\na3.jpg,Oslo\n"
 
 def read(tmp_path, text, encoding="utf-8", **options):
     (tmp_path / "facts.csv").write_bytes(text.encode(encoding))
-    return read_columns(tmp_path / "facts.csv", NAMES, **options).values
+    return read_metadata(tmp_path / "facts.csv", NAMES, **options).values
 
 
 @pytest.mark.parametrize(

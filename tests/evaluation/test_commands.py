@@ -10,10 +10,10 @@ from scipy.ndimage import gaussian_filter
 from napari_c2fnet import Project, read_image
 from napari_c2fnet.errors import CancelledError
 from napari_c2fnet.evaluation.metrics import to_levels
-from napari_c2fnet.evaluation.reports import write_project_evaluation, write_project_statistics
-from napari_c2fnet.pretrained import SHIPPED
+from napari_c2fnet.evaluation.reports.html import write_project_evaluation, write_project_statistics
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.records import Details
+from napari_c2fnet.weights.header import SHIPPED
 
 
 def box(top=20, left=20, side=30):

@@ -25,13 +25,3 @@ def study(tmp_path):
     yield make
     for project in opened:
         project.close()
-
-
-@pytest.fixture
-def objects():
-    """A ring, an object that touches it, and an object in two parts."""
-    mask = np.zeros((24, 32), np.uint8)
-    mask[2:14, 2:14], mask[6:10, 6:10] = 1, 0
-    mask[4:12, 14:20] = 2
-    mask[18:24, 0:6] = mask[18:24, 26:32] = 5
-    return mask

@@ -14,13 +14,13 @@ from imagecodecs import zstd_encode
 from studies import link
 from zarr.codecs import BloscCodec, Crc32cCodec, GzipCodec
 
-from napari_c2fnet.errors import LabelError
+from napari_c2fnet.errors import LabelError, parsing
 from napari_c2fnet.exchange.exporting import export_labels
-from napari_c2fnet.exchange.finding import find_labels
+from napari_c2fnet.exchange.find_labels import find_labels
+from napari_c2fnet.exchange.import_source import MAX_JSON_BYTES
 from napari_c2fnet.exchange.importing import import_labels
-from napari_c2fnet.exchange.masks import write_mask
-from napari_c2fnet.exchange.sources import MAX_JSON_BYTES, parsing
-from napari_c2fnet.progress import quietly
+from napari_c2fnet.images.masks import write_mask
+from napari_c2fnet.progress import no_progress
 
 
 def coco(*outlines):
@@ -68,7 +68,7 @@ def test_a_mangled_file_gives_a_label_that_fits_or_one_line(project, tmp_path, n
     (tmp_path / name).write_text(text)
     message = name
     try:
-        for found in find_labels(project, tmp_path / name, quietly).labels["a.jpg"]:
+        for found in find_labels(project, tmp_path / name, no_progress).labels["a.jpg"]:
             with parsing(found.where):
                 label = found.read((24, 32))
             assert label.mask.shape == (24, 32)

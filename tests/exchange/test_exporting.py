@@ -17,7 +17,8 @@ from pycocotools.coco import COCO
 
 from napari_c2fnet import Details, read_image
 from napari_c2fnet.errors import CancelledError, LabelError
-from napari_c2fnet.exchange.exporting import FORMATS, export_labels
+from napari_c2fnet.exchange.exporting import export_labels
+from napari_c2fnet.exchange.formats import EXPORTS
 from napari_c2fnet.exchange.importing import import_labels
 
 RUNS = itertools.count()
@@ -194,7 +195,7 @@ def test_one_video_is_not_split(study, out, objects):
 
 
 def test_only_an_earlier_export_is_overwritten_and_only_when_asked(project, out):
-    for format in FORMATS:
+    for format in EXPORTS:
         export_labels(
             project, out, format, split=(1, 1) if format == "yolo" else None, overwrite=True
         )

@@ -8,7 +8,7 @@ from pycocotools import mask as rle
 from napari_c2fnet import C2FNetError, Details, Project, export_labels
 from napari_c2fnet.cli import main
 from napari_c2fnet.exchange.importing import import_labels
-from napari_c2fnet.exchange.masks import read_mask, write_mask
+from napari_c2fnet.images.masks import read_mask, write_mask
 
 
 @pytest.fixture

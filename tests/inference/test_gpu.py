@@ -11,21 +11,21 @@ from napari_c2fnet import Click, Project, Segmenter, import_labels, read_image, 
 from napari_c2fnet.errors import ModelError
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.files import bundled
-from napari_c2fnet.inference.cuda_engine import CudaEngine
+from napari_c2fnet.finetuning import worker
+from napari_c2fnet.finetuning.attempt import FinetuneData, LabelledImage
+from napari_c2fnet.finetuning.holdout import LabelInfo
 from napari_c2fnet.inference.devices import choose_device
-from napari_c2fnet.inference.gpu_engine import ways_for
+from napari_c2fnet.inference.engines.cuda_engine import CudaEngine
+from napari_c2fnet.inference.engines.gpu_engine import engines_for
 from napari_c2fnet.inference.segmenter import GRIDS
-from napari_c2fnet.learning import finetuning
-from napari_c2fnet.learning.examples import Example
-from napari_c2fnet.learning.hardware import move_to
-from napari_c2fnet.learning.holdout import Candidate
-from napari_c2fnet.learning.recipes import PRESETS
-from napari_c2fnet.learning.training import train
-from napari_c2fnet.learning.trial import Evidence, Label
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.notices import notify
-from napari_c2fnet.pretrained import ENCODERS, SHIPPED, Architecture, Header
-from napari_c2fnet.progress import quietly
+from napari_c2fnet.progress import no_progress
+from napari_c2fnet.training.augmentation import Example
+from napari_c2fnet.training.hardware import move_to
+from napari_c2fnet.training.loop import train
+from napari_c2fnet.training.recipes import PRESETS
+from napari_c2fnet.weights.header import ENCODERS, SHIPPED, Architecture, Header
 
 STEMS = ("01-polyp", "07-moth", "02-polyp")
 IMAGES = [read_image(bundled("sample_data") / f"images/{stem}.jpg") for stem in STEMS]
@@ -57,8 +57,8 @@ def fake(name, monkeypatch):
     """At a small size, because a CPU is slow in float16."""
     monkeypatch.setitem(GRIDS, "best", 10)
     monkeypatch.setattr(CudaEngine, "batch", 3)
-    monkeypatch.setattr("napari_c2fnet.inference.cuda_engine.WARM_UPS", 1)
-    monkeypatch.setattr(finetuning, "GPU_SHAPES", ((8, 2),))
+    monkeypatch.setattr("napari_c2fnet.inference.engines.cuda_engine.WARM_UPS", 1)
+    monkeypatch.setattr(worker, "GPU_SHAPES", ((8, 2),))
     notify.cache_clear()
     return FakeGpu(name).plugged_in()
 
@@ -75,18 +75,18 @@ def test_the_fast_path_passes_its_check_and_gives_the_cpus_masks(gpu, caplog):
     for view in views:
         for ours, expected in zip(work(view), work(plain.look(view.image)), strict=True):
             assert dice(ours, expected) > 0.97
-    assert (fast.device, fast.engine.method) == (gpu, ways_for(gpu)[0].method)
+    assert (fast.device, fast.engine.method) == (gpu, engines_for(gpu)[0].method)
     assert not caplog.messages
 
 
 def test_a_fine_tune_learns_and_is_judged_on_the_gpu(gpu, samples, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(finetuning, "RECIPE", replace(finetuning.RECIPE, steps=2))
-    monkeypatch.setattr(finetuning, "GPU_BATCH", 2)
+    monkeypatch.setattr(worker, "RECIPE", replace(worker.RECIPE, steps=2))
+    monkeypatch.setattr(worker, "GPU_BATCH", 2)
     monkeypatch.setitem(GRIDS, "fast", 8)
     with Project.open(tmp_path / "study.c2fnet", create=True) as project:
         project.add(sorted(samples.glob("*-polyp.jpg"))[:5])
         import_labels(project, tmp_path / "truth")
-        version = finetuning.finetune(project.path, 1e3, False, None, quietly)
+        version = worker.finetune(project.path, 1e3, False, None, no_progress)
         tuned = Network.load(project.models.file(version.number)).learned()
     shipped = Network.load(SHIPPED).learned()
     assert any(not x.equal(shipped[key]) for key, x in tuned.items() if key.startswith("encoder"))
@@ -112,7 +112,7 @@ def test_a_training_step_has_the_loss_that_it_has_on_the_cpu(gpu, preset, encode
 
 
 def test_a_fine_tune_fits_a_card_of_4_gb():
-    recipe = finetuning.gpu_recipe(FREE_OF_4_GB)
+    recipe = worker.gpu_recipe(FREE_OF_4_GB)
     assert recipe.batch > 1
     for shape in recipe.shapes[1:]:  # The largest grid, and the one with marks.
         with FakeGpu("cuda").plugged_in() as card:
@@ -127,7 +127,7 @@ def test_a_fine_tune_fits_a_card_of_4_gb():
 def test_a_fine_tune_reserves_no_more_than_a_real_card_of_4_gb_has_free():
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
-    before, recipe = torch.cuda.memory_reserved(), finetuning.gpu_recipe(FREE_OF_4_GB)
+    before, recipe = torch.cuda.memory_reserved(), worker.gpu_recipe(FREE_OF_4_GB)
     move_to(network := Network.load(SHIPPED), torch.device("cuda"))
     list(train(network, EXAMPLES, replace(recipe, steps=12, mixed_precision=False)))
     assert torch.cuda.max_memory_reserved() - before < FREE_OF_4_GB
@@ -185,11 +185,13 @@ def test_a_fine_tune_that_fails_on_the_card_goes_on_on_the_cpu(card, monkeypatch
         if "backward" in operator.name():
             raise RuntimeError("CUDA error: an illegal instruction was encountered")
 
-    monkeypatch.setattr(finetuning, "RECIPE", replace(finetuning.RECIPE, steps=1, shapes=((6, 0),)))
-    labels = [Label(None, Candidate("", "", None, 0.8, False, True, False), x) for x in EXAMPLES]
-    evidence, card.fault = Evidence(labels, 0, True, {}, []), no_backward
-    recipe = replace(finetuning.gpu_recipe(2**31), seconds=1e3)
-    tuned = finetuning._trained(SHIPPED, labels, evidence, recipe, "cuda", quietly).learned()
+    monkeypatch.setattr(worker, "RECIPE", replace(worker.RECIPE, steps=1, shapes=((6, 0),)))
+    labels = [
+        LabelledImage(None, LabelInfo("", "", None, 0.8, False, True, False), x) for x in EXAMPLES
+    ]
+    data, card.fault = FinetuneData(labels, 0, True, {}, []), no_backward
+    recipe = replace(worker.gpu_recipe(2**31), seconds=1e3)
+    tuned = worker._trained(SHIPPED, labels, data, recipe, "cuda", no_progress).learned()
     assert any(not x.equal(tuned[key]) for key, x in Network.load(SHIPPED).learned().items())
     assert "illegal instruction" in caplog.messages[0]
 

@@ -10,15 +10,15 @@ from safetensors.torch import load_file as load_tensors
 from scipy.ndimage import label
 
 from napari_c2fnet import Box, C2FNetError, Click, Scribble, Segmenter, read_image
-from napari_c2fnet.backbones import backbone_file
 from napari_c2fnet.evaluation.metrics import dice
-from napari_c2fnet.exchange.masks import read_mask
-from napari_c2fnet.exchange.pairing import labelled_images
+from napari_c2fnet.evaluation.simulated_annotator import click_until
 from napari_c2fnet.files import bundled, cache_folder
-from napari_c2fnet.inference.onnx_engine import compiled_folder
-from napari_c2fnet.learning.annotator import finish
+from napari_c2fnet.images.masks import read_mask
+from napari_c2fnet.images.pairing import labelled_images
+from napari_c2fnet.inference.engines.onnx_engine import compiled_folder
 from napari_c2fnet.network.model import Network
-from napari_c2fnet.pretrained import BACKBONES, SHIPPED, Architecture, Header
+from napari_c2fnet.weights.backbones import backbone_file
+from napari_c2fnet.weights.header import BACKBONES, SHIPPED, Architecture, Header
 
 
 def sample(stem):
@@ -123,7 +123,7 @@ def test_clicks_outline_an_object_of_another_kind(segmenter):
     coins = data.coins()
     rows, columns = np.indices(coins.shape)
     coin = np.hypot(rows - 186, columns - 347) < 31
-    assert finish(segmenter.look(coins).correct, np.zeros_like(coin), coin, 0.85)[0] <= 4
+    assert click_until(segmenter.look(coins).correct, np.zeros_like(coin), coin, 0.85)[0] <= 4
 
 
 def test_a_wrong_mask_or_mark_is_named(two_polyps):

@@ -9,15 +9,15 @@ from safetensors.torch import save_file
 
 from napari_c2fnet.cli.train import EncoderName
 from napari_c2fnet.errors import ModelError
-from napari_c2fnet.inference.onnx_engine import OnnxEngine
-from napari_c2fnet.inference.onnx_export import export
-from napari_c2fnet.inference.torch_engine import TorchEngine
+from napari_c2fnet.inference.engines.onnx_engine import OnnxEngine
+from napari_c2fnet.inference.engines.onnx_export import export
+from napari_c2fnet.inference.engines.torch_engine import TorchEngine
 from napari_c2fnet.network import blocks, model
 from napari_c2fnet.network.folding import fold_norms
 from napari_c2fnet.network.loss import structure_loss
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.network.proposer import Proposer, VitProposer
-from napari_c2fnet.pretrained import ENCODERS, SHIPPED, Architecture, Header
+from napari_c2fnet.weights.header import ENCODERS, SHIPPED, Architecture, Header
 
 TABLE_III = {  # How many ACFMs, DGCMs, MSCAs, MRBs and RFBs each row has.
     1: (0, 0, 0, 0, 3),
@@ -74,7 +74,7 @@ def test_a_resnets_file_is_whole_and_exact_and_needs_no_download(tmp_path, monke
     monkeypatch.setattr(model, "backbone_file", lambda *_: pytest.fail("asked for a backbone"))
     network = untrained("resnet18", 5)
     network.encoder.resnet.bn1.running_var[:2] = torch.tensor([1e6, 1e-9])
-    network.encoder.economise(half=False)
+    network.encoder.freeze_early_layers(half=False)
     network.save(tmp_path / "a.safetensors")
     loaded = Network.load(tmp_path / "a.safetensors")
     assert loaded.header == network.header

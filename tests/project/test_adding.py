@@ -8,8 +8,8 @@ from studies import link
 
 from napari_c2fnet import Project
 from napari_c2fnet.errors import CancelledError, ImageError
-from napari_c2fnet.project.folders import is_mask_folder
-from napari_c2fnet.project.frames import find_frames
+from napari_c2fnet.images.folder_names import is_mask_folder
+from napari_c2fnet.images.frames import find_frames
 
 
 def make(folder, *names):

@@ -12,9 +12,9 @@ from studies import NAMES, blob, command, contents, picture, weights
 
 from napari_c2fnet import Project, export_labels
 from napari_c2fnet.errors import DamageError, ImageError
-from napari_c2fnet.pretrained import SHIPPED
-from napari_c2fnet.project.checking import check_project
 from napari_c2fnet.project.records import Details
+from napari_c2fnet.project.repair.check import check_project
+from napari_c2fnet.weights.header import SHIPPED
 
 
 def flip(path):

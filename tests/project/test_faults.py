@@ -14,9 +14,9 @@ from studies import blob, contents, study, weights
 
 from napari_c2fnet import Project
 from napari_c2fnet.errors import ProjectError
-from napari_c2fnet.project.checking import check_project
+from napari_c2fnet.project.history import disagreements
 from napari_c2fnet.project.records import Details
-from napari_c2fnet.project.revisions import disagreements
+from napari_c2fnet.project.repair.check import check_project
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="forks or mounts, as only Linux can")

@@ -18,9 +18,9 @@ from studies import NAMES, SHAPE, blob, contents, picture, study, weights
 
 from napari_c2fnet import Project
 from napari_c2fnet.errors import ImageError, LabelError, ProjectError
-from napari_c2fnet.project.checking import check_project
+from napari_c2fnet.project.history import disagreements, history, restore
 from napari_c2fnet.project.records import Details, State
-from napari_c2fnet.project.revisions import disagreements, history, restore
+from napari_c2fnet.project.repair.check import check_project
 
 
 @given(st.sampled_from([bool, np.uint8, np.uint16]).flatmap(lambda kind: arrays(kind, SHAPE)))

@@ -13,11 +13,11 @@ from studies import NAMES, blob, command, contents, picture, study, weights
 
 from napari_c2fnet import Project
 from napari_c2fnet.errors import ProjectError
-from napari_c2fnet.project.checking import check_project
-from napari_c2fnet.project.merging import merge_projects
+from napari_c2fnet.project.history import choose, conflicting_labels, disagreements
 from napari_c2fnet.project.records import Details
-from napari_c2fnet.project.revisions import choose, disagreements, rivals
-from napari_c2fnet.project.splitting import split_project
+from napari_c2fnet.project.repair.check import check_project
+from napari_c2fnet.project.team.merge import merge_projects
+from napari_c2fnet.project.team.split import split_project
 
 
 @pytest.fixture
@@ -181,7 +181,7 @@ def test_any_work_merges_whole_and_once_and_outlives_the_index(steps):
         keys = {revision.key for site in sites for revision in site.revisions("a.png")}
         labels = [label for site in sites for label in site.labels()]
         merge_projects(ours, paths)
-        merged, waiting = contents(ours.path), rivals(ours, "a.png")
+        merged, waiting = contents(ours.path), conflicting_labels(ours, "a.png")
         assert keys <= merged["revisions"].keys()
         assert waiting[:1] == ours.labels()
         assert all(any(label.key in head.lineage for head in waiting) for label in labels)

@@ -7,8 +7,9 @@ from scipy.ndimage import center_of_mass
 from window import CTRL, LEFT, RIGHT, SHIFT
 
 from napari_c2fnet import Box, Project, read_image
+from napari_c2fnet._qt.canvas.user_layers import correct_layer
 from napari_c2fnet.evaluation.metrics import dice
-from napari_c2fnet.exchange.masks import read_mask
+from napari_c2fnet.images.masks import read_mask
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_each_action_is_one_undo_step_and_takes_its_mark_back(opened, samples):
     ]
     screens = []
     for action in actions:
-        screens.append((opened.mask, opened.desk.layers.lines.data))
+        screens.append((opened.mask, opened.controller.canvas.lines.data))
         action()
         assert not np.array_equal(opened.mask, screens[-1][0])
     assert not screens[1][0][middle(truth)]
@@ -56,7 +57,7 @@ def test_each_action_is_one_undo_step_and_takes_its_mark_back(opened, samples):
     for mask, lines in reversed(screens):
         opened.press("Z", CTRL)
         np.testing.assert_array_equal(opened.mask, mask)
-        np.testing.assert_array_equal(opened.desk.layers.lines.data, lines)
+        np.testing.assert_array_equal(opened.controller.canvas.lines.data, lines)
     for _ in actions:
         opened.press("Z", CTRL | SHIFT)
     np.testing.assert_array_equal(opened.mask, last)
@@ -123,7 +124,7 @@ def test_an_answer_that_comes_after_moving_on_stays_with_its_image(opened):
     opened.click(300, 150, settle=False)
     opened.press("S")
     assert stored(opened, first)[300, 150]
-    np.testing.assert_array_equal(opened.mask, opened.desk.sheet.sight.view.propose())
+    np.testing.assert_array_equal(opened.mask, opened.controller.editor.prediction.view.propose())
     assert stored(opened, opened.name) is None
 
 
@@ -172,8 +173,8 @@ def test_hiding_takes_the_mask_off_the_screen(opened):
 def test_a_layer_of_the_users_gets_a_proposal_and_clicks(window, samples, segmenter):
     image = read_image(min(samples.iterdir()))
     layer = window.viewer.add_image(image / 255, scale=(2, 2), translate=(50, 70), rgb=True)
-    window.workspace.open_layer(layer)
-    window.wait(lambda: window.desk.sheet and window.mask.any())
+    correct_layer(window.workspace, window.viewer, layer)
+    window.wait(lambda: window.controller.editor and window.mask.any())
     window.settle()
     assert dice(window.mask, segmenter.look(image).propose()) > 0.9
     window.click(300, 150)
@@ -185,6 +186,6 @@ def test_a_layer_of_the_users_gets_a_proposal_and_clicks(window, samples, segmen
 
 
 def test_a_click_reaches_the_mask_while_the_image_is_selected(opened):
-    opened.viewer.layers.selection.active = opened.desk.layers.image
+    opened.viewer.layers.selection.active = opened.controller.canvas.image
     opened.click(300, 150)
     assert opened.mask[300, 150]

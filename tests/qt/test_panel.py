@@ -13,20 +13,15 @@ from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit
 from window import LEFT
 
 from napari_c2fnet import Project, read_image
-from napari_c2fnet._qt.review import Review
-from napari_c2fnet._qt.tasks import TaskRow
-from napari_c2fnet._qt.versions import Versions
-from napari_c2fnet.exchange.masks import read_mask
-from napari_c2fnet.learning import jobs
-from napari_c2fnet.learning.scoring import score_project
-from napari_c2fnet.pretrained import SHIPPED
+from napari_c2fnet._qt.dialogs.review import ReviewDialog
+from napari_c2fnet._qt.dialogs.versions import VersionsDialog
+from napari_c2fnet._qt.panel.status_area import TaskRow
+from napari_c2fnet.finetuning import jobs
+from napari_c2fnet.images.masks import read_mask
+from napari_c2fnet.queue.score_images import score_project
+from napari_c2fnet.weights.header import SHIPPED
 
 pytestmark = pytest.mark.usefixtures("file_order")
-
-
-def finished(window, title):
-    window.wait(lambda: title not in window.workspace.tasks.running)
-    window.settle()
 
 
 def listed(window):
@@ -36,7 +31,7 @@ def listed(window):
 
 def workers():
     children = psutil.Process().children(recursive=True)
-    return [c for c in children if "finetuning" in str(c.as_dict(["cmdline"])["cmdline"])]
+    return [c for c in children if "finetuning.worker" in str(c.as_dict(["cmdline"])["cmdline"])]
 
 
 def test_annotate_finetune_restart_and_export(window, samples, tmp_path, monkeypatch):
@@ -49,12 +44,12 @@ def test_annotate_finetune_restart_and_export(window, samples, tmp_path, monkeyp
             window.click(300, 150)
         seen[window.name] = window.mask & (turn != 4)
         window.press("N" if turn == 4 else "A")
-    QTest.mouseClick(window.panel.coach.tune, LEFT)
+    QTest.mouseClick(window.panel.finetune_bar.start, LEFT)
     window.click(100, 100)
     name, unfinished = window.name, window.mask
     assert unfinished[100, 100]
-    finished(window, "Fine-tuning")
-    assert window.panel.coach.outcome.text() == window.workspace.project.models.version(1).summary
+    window.finished("Fine-tuning")
+    assert window.panel.status.finetune.text() == window.workspace.project.models.version(1).summary
     window.close()
 
     window.start()
@@ -62,8 +57,11 @@ def test_annotate_finetune_restart_and_export(window, samples, tmp_path, monkeyp
     assert window.name == name
     np.testing.assert_array_equal(window.mask, unfinished)
     assert window.panel.images.count.text() == "6 of 12 labelled"
-    window.panel.exporting.write(tmp_path / "out", format="png")
-    finished(window, "Exporting")
+    QTest.mouseClick(window.panel.export_bar.export, LEFT)
+    form = window.dock("Export labels")
+    form.target.value = tmp_path / "out"
+    QTest.mouseClick(form.start.native, LEFT)
+    window.finished("Exporting")
     exported = {path.stem: read_mask(path) > 0 for path in (tmp_path / "out/masks").iterdir()}
     assert exported.keys() == {name.removesuffix(".jpg") for name in seen}
     for name, mask in seen.items():
@@ -72,7 +70,7 @@ def test_annotate_finetune_restart_and_export(window, samples, tmp_path, monkeyp
 
 def test_the_list_shows_filters_and_opens_images(window, samples):
     window.open(samples)
-    finished(window, "Listing")
+    window.finished("Listing")
     names = []
     for key in "ANS":
         names.append(window.name)
@@ -80,13 +78,15 @@ def test_the_list_shows_filters_and_opens_images(window, samples):
     assert [listed(window)[name] for name in names] == ["accepted", "empty", "skipped"]
     images = window.panel.images
     QTest.keyClicks(images.filter, "Sk")
-    finished(window, "Listing")
+    window.finished("Listing")
     assert listed(window) == {names[2]: "skipped"}
     at = images.table.visualRect(images.rows.index(0, 0)).center()
     QTest.mouseClick(images.table.viewport(), LEFT, pos=at)
     window.settle()
     assert window.name == names[2]
-    np.testing.assert_array_equal(window.desk.layers.image.data, read_image(samples / names[2]))
+    np.testing.assert_array_equal(
+        window.controller.canvas.image.data, read_image(samples / names[2])
+    )
 
 
 def test_the_keys_go_through_a_narrowed_list_and_then_through_the_queue_again(window, samples):
@@ -96,14 +96,14 @@ def test_the_keys_go_through_a_narrowed_list_and_then_through_the_queue_again(wi
         skipped.append(window.name)
         window.press("S")
     QTest.keyClicks(images.filter, "Sk")
-    finished(window, "Listing")
+    window.finished("Listing")
     window.press("W")
     for name in sorted(skipped):
         assert window.name == name
         window.press("A")
     assert "last in the list" in window.message
     QTest.keyClick(images.filter, Qt.Key.Key_Home)
-    finished(window, "Listing")
+    window.finished("Listing")
     window.press("A")
     assert listed(window)[window.name] == "unseen"
 
@@ -120,7 +120,7 @@ def test_the_panel_repairs_a_project_that_will_not_open_and_finds_moved_images(w
     window.workspace.check()
     window.wait(lambda: "More ▸ Find moved images" in window.message)
     window.workspace.check(moved)
-    window.wait(lambda: "All is well now" in window.message and window.desk.sheet)
+    window.wait(lambda: "All is well now" in window.message and window.controller.editor)
     np.testing.assert_array_equal(window.workspace.project.mask(name), mask)
 
 
@@ -146,9 +146,9 @@ def test_a_folder_without_images_gets_no_project(window, tmp_path):
 
 def test_imported_masks_appear_at_once(window, samples):
     window.open(samples)
-    window.panel.opening.import_labels(samples.parent / "truth")
-    finished(window, "Importing")
-    finished(window, "Listing")
+    window.panel.open_bar.import_labels(samples.parent / "truth")
+    window.finished("Importing")
+    window.finished("Listing")
     truth = read_mask(samples.parent / "truth" / window.name.replace(".jpg", ".png"))
     np.testing.assert_array_equal(window.mask, truth > 0)
     assert window.panel.images.count.text() == "12 of 12 labelled"
@@ -161,7 +161,7 @@ def test_a_deleted_renamed_or_hidden_layer_loses_nothing(window, samples):
     window.click(300, 150)
     mask = window.mask
     window.viewer.layers.clear()
-    QTest.mouseClick(window.panel.editing.buttons["A"], LEFT)
+    QTest.mouseClick(window.panel.edit_bar.buttons["A"], LEFT)
     window.settle()
     assert (window.name, window.workspace.project.labels()) == (name, [])
     assert window.layer in window.viewer.layers
@@ -206,14 +206,14 @@ def test_a_stopped_finetune_leaves_the_old_model_and_no_process(window, samples,
     path = window.workspace.project.path
     for _ in range(jobs.MIN_LABELS):
         window.press("A")
-    QTest.mouseClick(window.panel.coach.tune, LEFT)
+    QTest.mouseClick(window.panel.finetune_bar.start, LEFT)
     window.wait(workers)
     if how == "cancel":
         window.pause(0.1)
         [row] = [row for row in window.panel.findChildren(TaskRow) if row.isVisible()]
         QTest.mouseClick(row.cancel, LEFT)
-        finished(window, "Fine-tuning")
-        assert window.panel.coach.tune.isEnabled()
+        window.finished("Fine-tuning")
+        assert window.panel.finetune_bar.start.isEnabled()
         assert not workers()
     window.close()
     assert not workers()
@@ -225,25 +225,25 @@ def test_the_review_grid_accepts_the_framed_proposals_only(window, samples):
     window.open(samples)
     project = window.workspace.project
     score_project(project.path)
-    review = Review(window.workspace, window.panel)
+    review = ReviewDialog(window.workspace, window.panel)
     review.show()
-    window.wait(lambda: review.cards)
-    rejected, *cards = (card for card in review.cards if card.sure)
+    window.wait(lambda: review.items)
+    rejected, *items = (item for item in review.items if item.sure)
     QTest.mouseClick(review.tiles[0], LEFT)
     QTest.mouseClick(review.take, LEFT)
     window.settle()
-    assert {label.name for label in project.labels()} == {card.name for card in cards}
+    assert {label.name for label in project.labels()} == {item.name for item in items}
     assert project.mask(rejected.name) is None
-    np.testing.assert_array_equal(project.mask(cards[0].name), cards[0].mask.array())
+    np.testing.assert_array_equal(project.mask(items[0].name), items[0].mask.array())
 
 
 def test_the_review_grid_does_not_offer_a_blank_for_acceptance(window, samples):
     Image.new("RGB", (320, 240)).save(samples / "13-black.png")
     window.open(samples)
     score_project(window.workspace.project.path)
-    review = Review(window.workspace, window.panel)
-    window.wait(lambda: review.cards)
-    tile = review.tiles[[card.name for card in review.cards].index("13-black.png")]
+    review = ReviewDialog(window.workspace, window.panel)
+    window.wait(lambda: review.items)
+    tile = review.tiles[[item.name for item in review.items].index("13-black.png")]
     assert (tile.text(), tile.isChecked()) == ("Nothing found", False)
     review.close()
 
@@ -253,14 +253,14 @@ def test_one_click_goes_back_to_the_earlier_model(window, samples):
     window.workspace.project.models.adopt(SHIPPED)
     window.workspace.load_model()
     window.wait(lambda: window.workspace.model.version == 1)
-    versions = Versions(window.workspace, window.panel)
+    versions = VersionsDialog(window.workspace, window.panel)
     versions.show()
     window.wait(versions.list.count)
     QTest.mouseClick(versions.back, LEFT)
     window.wait(lambda: window.workspace.model.version == 0)
     window.settle()
     window.press("A")
-    assert window.desk.sheet.sight.version == 0
+    assert window.controller.editor.prediction.version == 0
 
 
 def test_classes_are_set_by_key_for_the_selected_object(window, samples):
@@ -283,7 +283,7 @@ def test_the_class_key_knows_classes_that_were_just_added(window, samples):
     project, name = window.workspace.project, window.name
     window.press("K")
     for kind in ("neoplastic", "hyperplastic"):
-        window.desk.run(partial(project.classes.add, kind))
+        window.controller.run(partial(project.classes.add, kind))
     window.settle()
     window.press("K")
     window.press("A")
@@ -301,18 +301,18 @@ def test_cancelled_work_shows_what_it_did_and_a_second_job_is_refused_aloud(wind
     window.open(samples)
     name, tasks = window.name, window.workspace.tasks
     for _ in range(2):
-        window.panel.opening.work_on_project("Importing", label_and_wait)
+        window.workspace.run_on_project("Importing", label_and_wait)
     assert "Importing is still going on" in window.message
     tasks.running["Importing"].cancelled.set()
     window.wait(lambda: window.mask.all() and listed(window).get(name) == "accepted")
     window.workspace.check()
     tasks.running["Checking"].cancelled.set()
-    window.wait(lambda: window.desk and window.name == name)
+    window.wait(lambda: window.controller and window.name == name)
 
 
 def test_the_manifest_offers_samples_a_reader_and_a_writer(window, tmp_path):
     window.viewer.open_sample("napari-c2fnet", "samples")
-    window.wait(lambda: window.desk and window.desk.sheet and window.mask.any())
+    window.wait(lambda: window.controller and window.controller.editor and window.mask.any())
     window.settle()
     assert [layer.name for layer in window.viewer.layers] == ["image", "mask", "outline"]
     window.layer.save(tmp_path / "mask.png", plugin="napari-c2fnet")
@@ -321,7 +321,7 @@ def test_the_manifest_offers_samples_a_reader_and_a_writer(window, tmp_path):
     name, path = window.name, window.workspace.project.path
     window.workspace.close()
     window.viewer.open(path, plugin="napari-c2fnet")
-    window.wait(lambda: window.desk and window.desk.sheet)
+    window.wait(lambda: window.controller and window.controller.editor)
     assert window.name == name
 
 
@@ -340,9 +340,7 @@ def test_the_panel_fits_a_small_screen_and_explains_each_control(window, samples
 
 
 def test_the_menu_finds_the_panel_that_is_open_already(window):
-    menu = window.viewer.window.plugins_menu
-    [action] = [action for action in menu.actions() if "Annotate" in action.text()]
-    action.trigger()
+    window.choose("Annotate")
     window.pause(0.2)
     assert list(window.viewer.window.dock_widgets.values()) == [window.panel]
 
@@ -355,6 +353,6 @@ def test_a_class_is_typed_straight_into_its_form(window, samples):
 
     window.open(samples)
     QTimer.singleShot(200, fill)
-    window.panel.opening.ask_class()
+    window.panel.open_bar.ask_class()
     window.settle()
     assert window.workspace.project.classes.names() == ["adenoma"]

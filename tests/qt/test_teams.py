@@ -5,10 +5,10 @@ from qtpy.QtTest import QTest
 from window import LEFT
 
 from napari_c2fnet import Project
-from napari_c2fnet._qt.disagreements import Disagreements
-from napari_c2fnet._qt.revisions import Revisions
-from napari_c2fnet.project.merging import merge_projects
+from napari_c2fnet._qt.dialogs.disagreements import DisagreementsDialog
+from napari_c2fnet._qt.dialogs.history import HistoryDialog
 from napari_c2fnet.project.records import Details
+from napari_c2fnet.project.team.merge import merge_projects
 
 
 def band(shape, rows):
@@ -25,10 +25,10 @@ def test_choosing_a_rival_label_and_going_back_on_it(window, samples, tmp_path):
             project.accept(entry.name, band(entry.shape, rows), Details(author))
     workspace = window.workspace
     workspace.open(tmp_path / "ours.c2fnet")
-    window.wait(lambda: window.desk.sheet)
+    window.wait(lambda: window.controller.editor)
     merge_projects(workspace.project, tmp_path / "theirs.c2fnet")
 
-    dialog = Disagreements(workspace, window.panel)
+    dialog = DisagreementsDialog(workspace, window.panel)
     dialog.show()
     window.wait(lambda: dialog.pair)
     assert dialog.list.item(0).text() == "01-polyp.jpg: ours or theirs"
@@ -44,7 +44,7 @@ def test_choosing_a_rival_label_and_going_back_on_it(window, samples, tmp_path):
     assert not dialog.buttons[1].isEnabled()
     dialog.close()
 
-    dialog = Revisions(workspace, window.panel)
+    dialog = HistoryDialog(workspace, window.panel)
     dialog.show()
     window.wait(lambda: dialog.pair)
     assert dialog.list.count() == 3

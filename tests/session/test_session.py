@@ -16,9 +16,10 @@ from PIL import Image
 from napari_c2fnet import Click, Project, Segmenter, State
 from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.files import bundled
-from napari_c2fnet.session.history import Runs
-from napari_c2fnet.session.picture import outline
-from napari_c2fnet.session.session import Model, Session
+from napari_c2fnet.run_lengths import RunLengths
+from napari_c2fnet.session.model import Model
+from napari_c2fnet.session.render_state import outline
+from napari_c2fnet.session.session import Session
 
 pytestmark = pytest.mark.usefixtures("file_order")
 SHAPE = (48, 64)
@@ -77,16 +78,16 @@ def test_any_sequence_of_actions_stores_what_was_on_screen(model):
 
         @property
         def name(self):
-            return self.session.sheet.name
+            return self.session.editor.name
 
         @property
         def screen(self):
-            return self.session.sheet.step.objects.array()
+            return self.session.editor.step.objects.array()
 
         @property
         def stack(self):
             """(mask, brushed) for each step of the image on screen; first the proposal."""
-            proposal = model.segmenter.look(self.session.sheet.image).propose()
+            proposal = model.segmenter.look(self.session.editor.image).propose()
             return self.stacks.setdefault(self.name, [(proposal, np.zeros(SHAPE, bool))])
 
         def push(self, mask, brushed):
@@ -98,10 +99,10 @@ def test_any_sequence_of_actions_stores_what_was_on_screen(model):
             mask, brushed = self.stack[-1]
             if brushed[at] and mask[at] != positive:
                 with pytest.raises(LabelError):
-                    self.session.sheet.mark(Click(*at, positive))
+                    self.session.editor.mark(Click(*at, positive))
                 return
-            self.session.sheet.mark(Click(*at, positive))
-            self.session.sheet.sharpen()
+            self.session.editor.mark(Click(*at, positive))
+            self.session.editor.refine()
             assert self.screen[at] == positive
             assert (self.screen == mask)[brushed].all()
             self.push(self.screen, brushed)
@@ -112,20 +113,20 @@ def test_any_sequence_of_actions_stores_what_was_on_screen(model):
             dab = np.zeros(SHAPE, bool)
             dab[at[0] : at[0] + 9, at[1] : at[1] + 9] = True
             mask[dab], brushed[dab] = value, True
-            self.session.sheet.paint(np.nonzero(dab), np.full(dab.sum(), value, np.uint8))
+            self.session.editor.paint(np.nonzero(dab), np.full(dab.sum(), value, np.uint8))
             self.push(mask, brushed)
 
         @rule()
         def undo(self):
             if len(self.stack) > 1:
                 self.redos[self.name].append(self.stack.pop())
-            self.session.sheet.undo()
+            self.session.editor.undo()
 
         @rule()
         def redo(self):
             if self.redos.get(self.name):
                 self.stack.append(self.redos[self.name].pop())
-            self.session.sheet.redo()
+            self.session.editor.redo()
 
         @rule()
         def accept(self):
@@ -161,13 +162,13 @@ def test_any_sequence_of_actions_stores_what_was_on_screen(model):
 def test_an_edit_that_is_undone_leaves_a_label_unedited(tmp_path, model):
     with small_project(tmp_path) as project:
         session = opened(project, model)
-        name = session.sheet.name
+        name = session.editor.name
         session.accept()
         session.back()
-        session.sheet.mark(Click(2, 2))
+        session.editor.mark(Click(2, 2))
         session.save()
         assert project.entry(name).edited
-        session.sheet.undo()
+        session.editor.undo()
         session.close()
         assert not project.entry(name).edited
         assert len(project.revisions(name)) == 1
@@ -177,9 +178,9 @@ def test_a_proposal_that_comes_late_leaves_a_persons_pixels_alone(tmp_path, mode
     with small_project(tmp_path) as project:
         session = Session(project)
         session.resume()
-        session.sheet.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
+        session.editor.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
         session.use(model)
-        assert np.argwhere(session.sheet.step.objects.array()).tolist() == [[3, 4]]
+        assert np.argwhere(session.editor.step.objects.array()).tolist() == [[3, 4]]
         session.close()
 
 
@@ -187,7 +188,7 @@ def test_a_blank_that_was_on_screen_before_the_proposal_is_not_accepted(tmp_path
     with small_project(tmp_path) as project:
         session = Session(project)
         session.resume()
-        blank = session.sheet.step
+        blank = session.editor.step
         session.use(model)
         with pytest.raises(ModelError, match="no proposal yet"):
             session.accept(blank)
@@ -198,12 +199,12 @@ def test_a_blank_that_was_on_screen_before_the_proposal_is_not_accepted(tmp_path
 def test_a_slip_onto_nothing_here_leaves_the_work_in_the_history(tmp_path, model):
     with small_project(tmp_path) as project:
         session = opened(project, model)
-        sheet = session.sheet
-        sheet.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
-        drawn = sheet.step.objects.array()
+        editor = session.editor
+        editor.paint((np.array([3]), np.array([4])), np.array([1], np.uint8))
+        drawn = editor.step.objects.array()
         session.accept_empty()
         session.close()
-        draft, label = project.revisions(sheet.name)
+        draft, label = project.revisions(editor.name)
         assert label.state is State.EMPTY
         np.testing.assert_array_equal(project.read(draft), drawn)
 
@@ -212,13 +213,13 @@ def test_a_sharper_answer_that_comes_after_accepting_is_no_edit(samples, tmp_pat
     with Project.open(tmp_path / "study.c2fnet", create=True) as project:
         project.add(samples)
         session = opened(project, model)
-        sheet = session.sheet
-        sheet.mark(Click(300, 150))
+        editor = session.editor
+        editor.mark(Click(300, 150))
         session.accept()
-        sheet.sharpen()
+        editor.refine()
         session.back()
         session.close()
-        assert not project.entry(sheet.name).edited
+        assert not project.entry(editor.name).edited
 
 
 def test_images_that_were_out_of_reach_get_their_turn_at_the_end(tmp_path, model):
@@ -229,7 +230,7 @@ def test_images_that_were_out_of_reach_get_their_turn_at_the_end(tmp_path, model
         session.accept()
         away.rename(second)
         session.accept()
-        assert session.sheet.name == second.name
+        assert session.editor.name == second.name
         session.close()
 
 
@@ -239,7 +240,7 @@ def test_a_missing_image_is_named_and_passed_over(tmp_path, model):
         (tmp_path / "images" / second).unlink()
         session = opened(project, model)
         session.accept()
-        assert session.sheet.name == third
+        assert session.editor.name == third
         assert [second in problem for problem in session.problems] == [True]
         assert [label.name for label in project.labels()] == [first]
         session.close()
@@ -248,11 +249,11 @@ def test_a_missing_image_is_named_and_passed_over(tmp_path, model):
 def test_a_label_from_another_window_is_what_a_return_shows(tmp_path, model):
     with small_project(tmp_path) as project, Project.open(project.path) as other:
         session = opened(project, model)
-        name = session.sheet.name
+        name = session.editor.name
         session.accept()
         other.accept(name, np.eye(*SHAPE, dtype=bool))
         session.back()
-        np.testing.assert_array_equal(session.sheet.step.objects.array(), np.eye(*SHAPE))
+        np.testing.assert_array_equal(session.editor.step.objects.array(), np.eye(*SHAPE))
         session.close()
 
 
@@ -280,16 +281,16 @@ os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
     with Project.open(tmp_path / "images.c2fnet") as project:
         session = Session(project)
         session.resume()
-        assert session.sheet.name == result.stdout.strip(), result.stderr
+        assert session.editor.name == result.stdout.strip(), result.stderr
         np.testing.assert_array_equal(
-            session.sheet.step.objects.array(), np.load(tmp_path / "seen.npy")
+            session.editor.step.objects.array(), np.load(tmp_path / "seen.npy")
         )
         session.close()
 
 
 @given(id_maps)
 def test_runs_give_their_array_back(ids):
-    np.testing.assert_array_equal(Runs.of(ids).array(), ids, strict=True)
+    np.testing.assert_array_equal(RunLengths.of(ids).array(), ids, strict=True)
 
 
 @given(id_maps)

@@ -1,0 +1,74 @@
+"""Joins napari's layers, mouse and keys to a controller."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels
+
+from napari_c2fnet._qt.canvas.keys import bind_keys
+from napari_c2fnet._qt.canvas.layers import Layers
+from napari_c2fnet._qt.canvas.mouse import Mouse
+from napari_c2fnet.session.controller import Controller
+from napari_c2fnet.session.editor import Editor
+from napari_c2fnet.session.events import Loop
+from napari_c2fnet.session.layer_session import LayerSession
+
+
+class NapariCanvas(Layers):
+    def __init__(
+        self, viewer: Any, loop: Loop, image: Image | None = None, mask: Labels | None = None
+    ) -> None:
+        super().__init__(viewer, image, mask)
+        self._loop = loop
+
+    @property
+    def dragging(self) -> bool:
+        return self._mouse.dragging
+
+    def attach(self, controller: Controller) -> None:
+        self._controller = controller
+        self._mouse = Mouse(self, lambda mark: controller.mark(mark, self.visible()), self._stroked)
+        bind_keys(controller, self)
+        # The editor's history stands in for napari's, which outlives the image it belongs to.
+        self.mask.undo = lambda: controller.edit(Editor.undo)
+        self.mask.redo = lambda: controller.edit(Editor.redo)
+        self.mask.events.paint.connect(self._painted)
+        self.mask.events.selected_label.connect(self._selected)
+        self.viewer.dims.events.current_step.connect(self._slid)
+        self._slid()
+
+    def detach(self) -> None:
+        """Leaves the viewer, and the user's own layers, as napari makes them."""
+        del self.mask.undo, self.mask.redo
+        self.mask.events.paint.disconnect(self._painted)
+        self.mask.events.selected_label.disconnect(self._selected)
+        self.viewer.dims.events.current_step.disconnect(self._slid)
+        for layer in self.own:
+            layer.keymap.clear()
+        with suppress(RuntimeError):  # The window may have gone first.
+            self.mask.editable = False  # Clears napari's history, which no longer fits the pixels.
+            self.mask.editable = True
+            self._mouse.release()
+            self.remove()
+
+    def _painted(self, event: object) -> None:
+        # napari sends this after a stroke, but before a fill or a polygon changes the array.
+        if not self.dragging:
+            self._controller.collect()
+        self._loop.call_later(0, self._controller.collect)
+
+    def _stroked(self, touched: np.ndarray) -> None:
+        value = self.mask.selected_label if self.mask.mode == "paint" else 0
+        self._controller.collect(touched & (self.plane == value))
+
+    def _selected(self, event: object) -> None:
+        self._controller.select(self.mask.selected_label)
+
+    def _slid(self, event: object = None) -> None:
+        session = self._controller.session
+        if isinstance(session, LayerSession) and self.mask.ndim == 3:
+            frame = round(self.mask.world_to_data(self.viewer.dims.point)[0])
+            session.wanted = min(max(frame, 0), len(self.mask.data) - 1)
+            self._controller.collect()
+            self._controller.run(session.follow_slider)

@@ -1,0 +1,76 @@
+"""Plugins ▸ Export labels."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox, FileEdit
+
+from napari_c2fnet._qt.canvas.user_layers import labelled_layers
+from napari_c2fnet._qt.forms.form import Form
+from napari_c2fnet.errors import LabelError
+from napari_c2fnet.exchange.exporting import Exported, export_labels
+from napari_c2fnet.exchange.formats import EXPORTS
+from napari_c2fnet.progress import Progress
+from napari_c2fnet.session.layer_data import as_project
+
+SPLITS = [("None", ""), ("80 train, 20 val", "80/20"), ("80, 10, 10 test", "80/10/10")]
+
+
+class ExportForm(Form):
+    about = "Write the labels, with their images, into a new folder."
+    action = "Export"
+    each_layer = False
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        formats = [(format.title, name) for name, format in EXPORTS.items()]
+        self.target = FileEdit(mode="d", label="Folder", tooltip="It must be new or empty.")
+        self.target.choose_btn.text = "Choose…"
+        self.format = ComboBox(choices=formats, label="Format", tooltip="How labels are written.")
+        self.split = ComboBox(
+            choices=SPLITS, label="Split", tooltip="A video or a patient stays in one part."
+        )
+        self.overwrite = CheckBox(
+            text="Overwrite an earlier export",
+            tooltip="Only an export of this project, in which nothing has been changed.",
+        )
+        self._suggested = Path()
+        self.lay_out(self.target, self.format, self.split, self.overwrite, self.checked, self.start)
+
+    def update_fields(self) -> None:
+        super().update_fields()
+        self.overwrite.visible = self.on_project
+        project = self.workspace.project if self.on_project else None
+        if self.target.value == self._suggested:  # The user has not chosen one.
+            self.target.value = self._suggested = (
+                project.path.with_name(f"{project.path.stem}-export")
+                if project
+                else Path.home() / "labels-export"
+            )
+
+    def run(self) -> None:
+        if not (target := Path(self.target.value).expanduser()).is_absolute():
+            raise LabelError("Choose a folder to export into, or type its whole path.")
+        export = partial(
+            export_labels, target=target, format=self.format.value, split=self.split.value
+        )
+        if self.on_project:
+            self.workspace.run_on_project(
+                "Exporting", partial(export, overwrite=self.overwrite.value)
+            )
+            return
+        layers, checked = labelled_layers(self.viewer), self.checked.value
+
+        def work(progress: Progress) -> Exported:
+            with as_project(layers, checked, progress) as project:
+                return export(project, progress=progress)
+
+        def report(exported: Exported) -> None:
+            left = sum(len(layer.frames) for layer in layers) - exported.images
+            note = f" Blank masks and unchanged proposals left out: {left}." * (
+                left > 0 and not checked
+            )
+            self.workspace.messages.report(exported.summary + note, exported.problems)
+
+        self.workspace.tasks.start("Exporting", work, report)

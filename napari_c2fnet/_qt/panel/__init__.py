@@ -1,0 +1,1 @@
+"""The Annotate panel, one module for each of its parts."""

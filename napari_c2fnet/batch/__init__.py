@@ -1,0 +1,1 @@
+"""Running the model over many images, on this computer or on a Dask cluster."""

@@ -1,0 +1,197 @@
+"""COCO's JSON: run lengths, polygons and boxes in; run lengths, which keep holes, out.
+
+pycocotools trusts its input, so the run lengths of a file from elsewhere are decoded here.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from posixpath import dirname, join
+from typing import Any
+
+import numpy as np
+
+from napari_c2fnet.exchange.export_items import ExportItem, MaskObject
+from napari_c2fnet.exchange.import_source import (
+    ImportedLabel,
+    LabelFile,
+    Shape,
+    Source,
+    check_shape,
+    check_size,
+    class_name,
+)
+from napari_c2fnet.exchange.rasterising import Rasteriser
+from napari_c2fnet.marks import Box
+from napari_c2fnet.project.classes import ObjectClass
+
+
+def compact(fields: dict[str, Any]) -> dict[str, Any]:
+    """A JSON hook that keeps outlines as text, which takes a fifth of the memory of lists."""
+    if "segmentation" in fields:
+        fields["segmentation"] = json.dumps(fields["segmentation"], separators=(",", ":"))
+    return fields
+
+
+def recognises(document: dict[str, Any]) -> bool:
+    return "images" in document and "annotations" in document
+
+
+def find_in(source: Source, name: str, document: dict[str, Any]) -> list[LabelFile]:
+    """Run lengths, polygons and boxes. The classes are its `categories`."""
+    # `document` was parsed with `compact`.
+    names = {_key(c["id"]): class_name(c["name"]) for c in document.get("categories") or ()}
+    images = {_key(image["id"]): image for image in document["images"]}
+    if len(images) < len(document["images"]):
+        raise ValueError("two of its images have the same id")
+    annotations = defaultdict(list)
+    for annotation in document["annotations"]:
+        annotations[_key(annotation["image_id"])].append(annotation)
+    # Their images would otherwise be taken for empty ones.
+    if strays := annotations.keys() - images.keys():
+        raise ValueError(f"annotates the image id {min(strays)}, which it does not list")
+    found, classes = [], tuple(names.values())
+    for key, image in images.items():
+        file = image["file_name"].strip().replace("\\", "/")
+        read = partial(_read, image, annotations[key], names)
+        path = file if "/" in file else join(dirname(name), file)
+        found.append(LabelFile(path, f"{source.folder / name}: {file}", read, classes))
+    return found
+
+
+def _key(value: Any) -> str:
+    """Tools write the one id as 7, 7.0 and "7"."""
+    return str(value).strip().removesuffix(".0")
+
+
+def _read(
+    image: dict[str, Any], annotations: list[dict[str, Any]], names: dict[str, str], shape: Shape
+) -> ImportedLabel:
+    check_size(image.get("height"), image.get("width"), shape)
+    rasteriser = Rasteriser(shape)
+    for annotation in annotations:
+        kind = _key(annotation["category_id"]) if names else None
+        if kind is not None and kind not in names:
+            raise ValueError(f"has the category id {kind}, which the file does not list")
+        number = rasteriser.new_object(kind and names[kind], annotation.get("object_id"))
+        outline = json.loads(annotation.get("segmentation", "null"))
+        if isinstance(outline, dict):
+            rasteriser.paint(number, *_decode(outline, shape))
+        elif isinstance(outline, str) and outline:
+            raise ValueError("a segmentation is text, not polygons or run lengths")
+        elif outline and any(outline):
+            for polygon in filter(None, outline) if isinstance(outline[0], list) else [outline]:
+                points, window = rasteriser.points(polygon)
+                rasteriser.paint(number, _fill(points, window), window)
+        else:
+            x, y, width, height = map(float, annotation["bbox"])
+            rasteriser.box(number, (x, y, x + width, y + height))
+    return rasteriser.label()
+
+
+def _fill(points: np.ndarray, window: Box) -> np.ndarray:
+    """The pixels whose centres lie inside. Drawing libraries add the outline; COCO does not."""
+    rows, columns = window.shape
+    x, y = (points - (window.left + 0.5, window.top + 0.5)).T
+    x2, y2 = np.roll(x, -1), np.roll(y, -1)
+    first, last = (
+        np.floor(f(y, y2) + 1).clip(0, rows).astype(int) for f in (np.minimum, np.maximum)
+    )
+    counts = last - first
+    edge = np.repeat(np.arange(len(x)), counts)
+    row = np.arange(len(edge)) + (first - np.cumsum(counts) + counts)[edge]
+    crossing = x[edge] + (row - y[edge]) * (x2 - x)[edge] / (y2 - y)[edge]
+    flips = np.zeros((rows, columns + 1), np.uint8)
+    np.bitwise_xor.at(flips, (row, np.floor(crossing + 1).clip(0, columns).astype(int)), 1)
+    return np.bitwise_xor.accumulate(flips, axis=1)[:, :-1] > 0
+
+
+def _decode(rle: dict[str, Any], shape: Shape) -> tuple[np.ndarray, Box]:
+    """The columns that an object reaches. Runs go down the columns, background first."""
+    rows, columns = shape
+    height, width = map(int, rle["size"])
+    check_shape((height, width), shape)
+    counts = rle["counts"]
+    runs = _unpack(counts.strip()) if isinstance(counts, str) else np.array(counts, np.int64)
+    if (
+        runs.ndim != 1
+        or ((runs < 0) | (runs > rows * columns)).any()
+        or runs.sum() != rows * columns
+    ):
+        raise ValueError("its run lengths do not add up to its size")
+    left, right = int(runs[0]) // rows, columns - int(runs[-1] * (len(runs) % 2)) // rows
+    if len(runs) == 1:
+        return np.zeros((0, 0), bool), Box(0, 0, 0, 0)
+    runs[0] -= left * rows
+    runs[-1] -= (columns - right) * rows
+    pixels = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+    return pixels.reshape(right - left, rows).T, Box(0, left, rows, right)
+
+
+def _unpack(text: str) -> np.ndarray:
+    """Five bits a character, low ones first; from the fourth on, a difference from two before."""
+    codes = np.frombuffer(text.encode("ascii", "replace"), np.uint8).astype(np.int64) - 48
+    ends = np.flatnonzero(codes < 32)
+    lengths = np.diff(ends, prepend=-1)
+    if not ends.size or codes.min() < 0 or codes.max() > 63 or codes[-1] > 31 or lengths.max() > 7:
+        raise ValueError("its run lengths are not in COCO's code")
+    starts = ends - lengths + 1
+    places = np.arange(len(codes)) - np.repeat(starts, lengths)
+    runs = np.add.reduceat((codes & 31) << 5 * places, starts) - ((codes[ends] >> 4) << 5 * lengths)
+    runs[1::2], runs[2::2] = np.cumsum(runs[1::2]), np.cumsum(runs[2::2])
+    return runs
+
+
+def _encode(thing: MaskObject, shape: Shape) -> str:
+    columns = np.zeros((thing.box.shape[1], shape[0]), bool)
+    columns[:, thing.box.slices[0]] = thing.pixels.T
+    flips = np.flatnonzero(np.diff(columns.ravel(), prepend=False, append=False))
+    runs = np.diff(flips + thing.box.left * shape[0], prepend=0, append=shape[0] * shape[1])
+    runs = runs if runs[-1] else runs[:-1]
+    runs[3:] -= runs[1:-2].copy()
+    codes = bytearray()
+    for run in runs.tolist():
+        while not -16 <= run < 16:
+            codes.append(48 + 32 + (run & 31))
+            run >>= 5
+        codes.append(48 + (run & 31))
+    return codes.decode()
+
+
+def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectClass]) -> None:
+    """`images/`, and `annotations.json` with run lengths. Nothing is lost."""
+    # Annotations are written as they come, so that none is held in memory.
+    categories = [{"id": i, "name": kind.name} for i, kind in enumerate(classes, 1)]
+    for part, members in groupby(items, lambda item: item.part):
+        (folder / part).mkdir(exist_ok=True)
+        images: list[dict[str, Any]] = []
+        count = 0
+        path = folder / part / "annotations.json"
+        with path.open("w", encoding="ascii", newline="\n") as file:
+            file.write(f'{{"info": {{}}, "licenses": [], "categories": {json.dumps(categories)},\n')
+            file.write('"annotations": [')
+            for number, item in enumerate(members, 1):
+                name, (rows, columns) = (
+                    item.save_image(folder / part / "images").name,
+                    item.entry.shape,
+                )
+                images.append({"id": number, "file_name": name, "height": rows, "width": columns})
+                for thing in item.objects():
+                    count += 1
+                    fields = {"id": count, "image_id": number} | _annotation(thing, (rows, columns))
+                    file.write(("\n" if count == 1 else ",\n") + json.dumps(fields))
+            file.write(f'\n],\n"images": {json.dumps(images)}}}\n')
+
+
+def _annotation(thing: MaskObject, shape: Shape) -> dict[str, Any]:
+    return {
+        "category_id": thing.kind + 1,
+        "object_id": thing.id,
+        "iscrowd": 0,
+        "area": thing.area,
+        "bbox": thing.xywh,
+        "segmentation": {"size": shape, "counts": _encode(thing, shape)},
+    }

@@ -1,0 +1,37 @@
+"""A CSV with a row for each object, and one for each image with nothing in it."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from napari_c2fnet.exchange.export_items import ExportItem
+from napari_c2fnet.project.classes import ObjectClass
+
+IMAGE_COLUMNS = ("image", "group", "split", "image_width", "image_height", "author", "time")
+OBJECT_COLUMNS = ("object", "class", "area", "x", "y", "width", "height")
+NOTHING = ("", "", 0, "", "", "", "")
+load = None
+
+
+def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectClass]) -> None:
+    """`objects.csv`, with no pixels.
+
+    The columns are the image, group, split, size, author, UTC time, id, class, area and box.
+    """
+    # Without the byte-order mark, Excel garbles names that are not ASCII.
+    with (folder / "objects.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(IMAGE_COLUMNS + OBJECT_COLUMNS)
+        for item in items:
+            entry, author = item.entry, item.revision.details.author
+            time = datetime.fromtimestamp(item.revision.time, UTC).isoformat(timespec="seconds")
+            image = (entry.name, entry.group, item.part, entry.columns, entry.rows, author, time)
+            things = [(t.id, classes[t.kind].name, t.area, *t.xywh) for t in item.objects()]
+            table.writerows(map(escape_formula, image + thing) for thing in things or [NOTHING])
+
+
+def escape_formula(cell: object) -> object:
+    """A spreadsheet would run such text as a formula."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky else cell

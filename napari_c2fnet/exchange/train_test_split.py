@@ -1,0 +1,116 @@
+"""Dividing images into train, val and test so that no scene is on two sides."""
+
+import math
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from napari_c2fnet.errors import ImageError, LabelError
+from napari_c2fnet.images.folder_names import place_of
+from napari_c2fnet.plurals import plural
+from napari_c2fnet.progress import Progress
+
+PARTS = ("train", "val", "test")
+NEAR = 32
+"""Of the 256 bits of two images' signatures, how many may differ in near copies."""
+
+Reader = Callable[[str], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    group: str
+    fingerprint: str
+    still: bool = True
+    """A video's frames stay together by their fingerprint, and need not be looked at."""
+
+
+def shares_of(split: str | Sequence[float]) -> dict[str, float]:
+    """From `80/20`, `70,15,15` or (0.8, 0.2): each part's share, adding up to 1."""
+    try:
+        words = re.split(r"[/,:]", split.replace("%", "")) if isinstance(split, str) else split
+        numbers = [float(word) for word in words]
+    except ValueError:
+        numbers = []
+    if len(numbers) not in (2, 3) or not all(0 <= n < math.inf for n in numbers) or not numbers[0]:
+        raise LabelError(f"{split}: a split is train/val or train/val/test, such as 80/10/10")
+    return {part: n / sum(numbers) for part, n in zip(PARTS, numbers, strict=False) if n}
+
+
+def divide(
+    members: Sequence[Member],
+    shares: dict[str, float],
+    read: Reader,
+    where: object,
+    progress: Progress,
+) -> dict[str, str]:
+    """Each image's part. The same images and shares always give the same answer.
+
+    `read` gives an image's pixels by its name, and `where` names their data set in an error.
+    """
+    groups = _groups(members, read, progress)
+    if len(groups) < len(shares):
+        raise LabelError(
+            f"{where}: its labels come from {plural(len(groups), 'group')}, "
+            f"too few to split {len(shares)} ways"
+        )
+    groups.sort(key=lambda names: (-len(names), zlib.crc32(min(names).encode()), min(names)))
+    sizes = dict.fromkeys(shares, 0)
+    parts: dict[str, str] = {}
+    for done, names in enumerate(groups):
+        unused = [part for part, size in sizes.items() if not size]
+        open_to = unused if len(unused) == len(groups) - done else list(shares)
+        part = min(open_to, key=lambda part: (sizes[part] + len(names) / 2) / shares[part])
+        sizes[part] += len(names)
+        parts |= dict.fromkeys(names, part)
+    return parts
+
+
+def _groups(members: Sequence[Member], read: Reader, progress: Progress) -> list[set[str]]:
+    joined = DisjointSet(member.name for member in members)
+    alike = defaultdict(list)
+    for member in members:
+        alike["file", member.fingerprint].append(member.name)
+        if place_of(f"{member.group}/"):  # A folder called `images` is no patient.
+            alike["group", member.group].append(member.name)
+    for first, *others in alike.values():
+        for other in others:
+            joined.merge(first, other)
+    stills = [member.name for member in members if member.still]
+    for first, other in _near_copies(read, stills, progress):
+        joined.merge(first, other)
+    return joined.subsets()
+
+
+def _near_copies(
+    read: Reader, names: Sequence[str], progress: Progress
+) -> Iterator[tuple[str, str]]:
+    """Pairs each image with an earlier one of each scene that it is a near copy of."""
+    signatures = np.zeros((4, len(names)), np.uint64)
+    scenes = np.arange(len(names))
+    for i, name in enumerate(names):
+        progress("Looking for near copies", i, len(names))
+        try:
+            signatures[:, i] = _signature(read(name))
+        except ImageError:  # The export reports it.
+            continue
+        distances = np.bitwise_count(signatures[:, :i] ^ signatures[:, i, None]).sum(0, np.uint16)
+        if (near := np.unique(scenes[:i][distances <= NEAR])).size:
+            yield from ((names[scene], name) for scene in near)
+            scenes[i] = near[0]
+
+
+def _signature(image: np.ndarray) -> np.ndarray:
+    """A perceptual hash: it outlasts rescaling, compression and a change of exposure."""
+    small = cv2.resize(
+        cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (64, 64), interpolation=cv2.INTER_AREA
+    )
+    waves = cv2.dct(small.astype(np.float32))[:16, :16]
+    return np.packbits(waves > np.median(waves)).view(np.uint64)

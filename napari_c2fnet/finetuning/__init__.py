@@ -1,0 +1,1 @@
+"""Improving a project's model on its labels, and deciding whether to use the result."""

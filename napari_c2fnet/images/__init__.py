@@ -1,0 +1,1 @@
+"""Reading image, video and mask files, and finding and pairing them in folders."""

@@ -1,1 +1,0 @@
-"""Getting better from labels: training, the gate, and the queue."""

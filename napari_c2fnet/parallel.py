@@ -1,0 +1,23 @@
+"""Using several cores for work on many images. Decoding and OpenCV let go of Python's lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+THREADS = min(os.cpu_count() or 1, 4)
+"""More would hold more large images in memory, and ask for a video's frames too far out of turn."""
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, Future[R]]]:
+    """Each item, in order, with the future of `work(item)`. Only a few run ahead."""
+    running: deque[tuple[T, Future[R]]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for item in items:
+            running.append((item, pool.submit(work, item)))
+            if len(running) > 2 * THREADS:
+                yield running.popleft()
+        yield from running

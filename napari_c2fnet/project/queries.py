@@ -1,0 +1,119 @@
+"""The questions that a project answers from its index alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from napari_c2fnet.errors import ProjectError
+from napari_c2fnet.project.adding import locate
+from napari_c2fnet.project.index import Index, placeholders
+from napari_c2fnet.project.records import LABELLED, TO_DO, Entry, Revision, State
+
+SHUFFLE = "position * ((position * 1343714438 + 62089911) % 2147483647) % 2147483647"
+"""A quadratic hash, so that the order looks random and stays as it is when images are added."""
+
+
+class Queries:
+    """The base of `Project`, which adds pixels and everything that writes."""
+
+    path: Path
+    index: Index
+
+    def locate(self, folder: str) -> Path:
+        """An entry's folder: where it lies relative to the project, or else where it last was."""
+        return locate(self.index, folder)
+
+    def folders(self) -> dict[str, Path]:
+        """Where each of the folders that were added lies."""
+        rows = self.index.query("SELECT DISTINCT folder FROM images")
+        return {folder: self.locate(folder) for (folder,) in rows}
+
+    def files(self) -> set[Path]:
+        """Where the images and videos should be."""
+        files = self.index.query("SELECT DISTINCT folder, file FROM images")
+        roots = self.folders()
+        return {roots[folder] / file for folder, file in files}
+
+    def counts(self) -> dict[str, int]:
+        """How many images there are, and how many in each state."""
+        found = dict(self.index.query("SELECT state, COUNT(*) FROM images GROUP BY state"))
+        return {"images": sum(found.values())} | {s.value: found.get(s, 0) for s in State}
+
+    def entries(self, states: Sequence[State] = tuple(State)) -> list[Entry]:
+        """In the order of adding."""
+        return self.index.entries(f"state IN ({placeholders(states)})", *states)
+
+    def states(self) -> dict[str, str]:
+        """Each image's `Entry.status` by its name. It is many times faster than `entries`."""
+        sql = "SELECT name, IIF(edited, 'edited', state) FROM images ORDER BY position"
+        return dict(self.index.query(sql))
+
+    def entry(self, name: str) -> Entry:
+        if found := self.index.entries("name = ?", name):
+            return found[0]
+        raise ProjectError(f"{self.path}: has no image named {name}")
+
+    def following(
+        self, name: str | None, count: int, states: Sequence[State] = TO_DO, *, back: bool = False
+    ) -> list[str]:
+        """Up to `count` names after `name` (or before it, nearest first), or from the start."""
+        here = "COALESCE((SELECT position FROM images WHERE name = ?), 0)"
+        side = f"< {here} ORDER BY position DESC" if back else f"> {here} ORDER BY position"
+        # One query a state: each is a short walk along the index, however large the project.
+        sql = f"SELECT position, name FROM images WHERE state = ? AND position {side} LIMIT ?"
+        rows = [row for state in states for row in self.index.query(sql, state, name, count)]
+        return [name for _, name in sorted(rows, reverse=back)[:count]]
+
+    def around(self, name: str, reach: int) -> list[Entry]:
+        """An image, and up to `reach` on each side of it in the order of adding."""
+        here = "(SELECT position FROM images WHERE name = ?1)"
+        return self.index.entries(f"position BETWEEN {here} - ?2 AND {here} + ?2", name, reach)
+
+    def shuffled(self, count: int) -> list[str]:
+        """The first images to do, in an order that looks random and is always the same."""
+        # The inner query reads nothing but the index of states.
+        inner = f"SELECT position FROM images WHERE state IN (?, ?) ORDER BY {SHUFFLE} LIMIT ?"
+        sql = f"SELECT name FROM images WHERE position IN ({inner}) ORDER BY {SHUFFLE}"
+        return [name for (name,) in self.index.query(sql, *TO_DO, count)]
+
+    def share_in_labelled_groups(self) -> float:
+        """Of the images to do, how many are in a group that has a label."""
+        labelled = 'SELECT "group" FROM images WHERE state IN (?, ?)'
+        sql = f'SELECT AVG("group" IN ({labelled})) FROM images WHERE state IN (?, ?)'
+        return self.index.query(sql, *LABELLED, *TO_DO)[0][0] or 0
+
+    def revisions(self, name: str) -> list[Revision]:
+        """Every saved mask of an image, oldest first."""
+        return self.index.revisions("name = ?", self.entry(name).name)
+
+    def label(self, name: str) -> Revision | None:
+        """The revision that is exported and trained on."""
+        return next((r for r in reversed(self.revisions(name)) if r.state in LABELLED), None)
+
+    def labels(self, after: Revision | None = None) -> list[Revision]:
+        """Each labelled image's label, oldest first; or only those saved `after` a revision."""
+        start = "COALESCE((SELECT position FROM revisions WHERE key = ?), -1e18)"
+        # The plus keeps SQLite from walking every revision in the order of their names.
+        later = f"FROM revisions WHERE state != 'draft' AND position > {start} GROUP BY +name"
+        where = f"position IN (SELECT MAX(position) {later})"
+        return self.index.revisions(where, after and after.key)
+
+    def corrected_since(self, time: float) -> int:
+        """How many images have got a label that is not simply the model's proposal."""
+        sql = """
+            SELECT COUNT(DISTINCT name) FROM revisions
+            WHERE time > ? AND state != 'draft' AND NOT json_extract(details, '$.unchanged')
+        """
+        return self.index.query(sql, time)[0][0]
+
+    def clicks_by_model(self) -> dict[int, float]:
+        """The mean number of clicks in the labels that began from each model version."""
+        sql = """
+            SELECT json_extract(details, '$.model') AS model, AVG(json_extract(details, '$.clicks'))
+            FROM (SELECT details, MAX(position) FROM revisions WHERE state != 'draft' GROUP BY name)
+            WHERE model IS NOT NULL GROUP BY model
+        """
+        return dict(self.index.query(sql))
+
+    def setting(self, key: str, default: Any = None) -> Any:
+        return self.index.setting(key, default)

@@ -1,0 +1,1 @@
+"""`c2fnet check`: finding and mending damage."""

@@ -1,0 +1,1 @@
+"""Splitting a project for colleagues, and merging their parts back."""

@@ -1,0 +1,179 @@
+"""Bringing a colleague's project into this one. Every revision comes along, under its own key."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from napari_c2fnet.errors import DamageError, LabelError, ProjectError
+from napari_c2fnet.files import deferred_flush
+from napari_c2fnet.progress import Progress, no_progress
+from napari_c2fnet.project.classes import DEFAULT
+from napari_c2fnet.project.file_identity import register_folder
+from napari_c2fnet.project.history import conflicting_labels, disagreements, restore, same_objects
+from napari_c2fnet.project.project import BATCH_SECONDS, Project, is_project
+from napari_c2fnet.project.records import LABELLED, Entry, Revision, State
+
+
+@dataclass(frozen=True)
+class Merged:
+    revisions: int
+    """Copied: labels, drafts and their history."""
+    labels: int
+    """Times that an image got its first label, or one that follows on from its own."""
+    disagreements: int
+    """Images that now wait for a choice, those of earlier merges included."""
+    summary: str
+    problems: list[str]
+
+
+def merge_projects(
+    project: Project, sources: str | Path | Sequence[str | Path], progress: Progress = no_progress
+) -> Merged:
+    """Merges projects, or folders of them, which are left as they are.
+
+    A merge that was stopped can be run again, and one that was finished changes nothing.
+    """
+    counts: Counter[str] = Counter()
+    problems: list[str] = []
+    for source in [sources] if isinstance(sources, str | Path) else sources:
+        for path in _projects_in(Path(source).resolve(), project.path):
+            try:
+                theirs = Project.open(path)
+            except ProjectError as error:
+                problems.append(str(error))
+                continue
+            with theirs:
+                try:
+                    Merger(project, theirs, counts, problems).take(theirs.entries(), progress)
+                except DamageError as error:
+                    problems.append(str(error))
+    waiting = len(disagreements(project))
+    figures = {
+        "New or newer labels": counts["labels"],
+        "Drafts": counts["drafts"],
+        "Images new to the project": counts["images"],
+        "Unfinished edits now in the history, below a newer mask": counts["buried"],
+        "Disagreements to review": waiting,
+    }
+    head = "Merged." if counts["revisions"] or counts["skips"] else "Nothing new to merge."
+    summary = head + "".join(f" {what}: {count:,}." for what, count in figures.items() if count)
+    return Merged(counts["revisions"], counts["labels"], waiting, summary, problems)
+
+
+def _projects_in(source: Path, own: Path) -> list[Path]:
+    if is_project(source):
+        return [source]
+    # A path that holds none is passed on, to be refused by name.
+    return sorted(p for p in source.glob("[!.]*") if p != own and is_project(p)) or [source]
+
+
+class Merger:
+    """Images are matched by content, so they may have other names and places on each side."""
+
+    def __init__(
+        self, ours: Project, theirs: Project, counts: Counter[str], problems: list[str]
+    ) -> None:
+        self.ours, self.theirs, self.counts, self.problems = ours, theirs, counts, problems
+        self._unnamed = theirs.classes.names()[0]
+
+    def take(self, entries: Sequence[Entry], progress: Progress) -> None:
+        self._take_classes()
+        worked_on = [entry for entry in entries if entry.state is not State.UNSEEN]
+        with deferred_flush(self.ours.path):
+            done = 0
+            while done < len(worked_on):
+                progress(f"Copying from {self.theirs.path.name}", done, len(worked_on))
+                with self.ours.batch():
+                    end = time.monotonic() + BATCH_SECONDS
+                    while done < len(worked_on) and time.monotonic() <= end:
+                        try:
+                            self._take_image(worked_on[done])
+                        except DamageError as error:
+                            self.problems.append(str(error))
+                        done += 1
+
+    def _take_classes(self) -> None:
+        kinds, known = self.theirs.classes.all(), self.ours.classes.names()
+        if kinds == [DEFAULT]:
+            return
+        if len(kinds) > 1 and kinds[0].name == known[0]:
+            self.ours.classes.add(known[0])  # Or naming the next would take its place.
+        self.ours.classes.include(kind.name for kind in kinds)
+        for kind in kinds:
+            if kind.name not in known:
+                self.ours.classes.add(kind.name, kind.colour)
+
+    def _take_image(self, entry: Entry) -> None:
+        name, revisions = self._our_name(entry), self.theirs.revisions(entry.name)
+        label = self.theirs.label(entry.name)
+        # Their label's line goes first: of two labels that both follow ours, theirs is to stand.
+        for revision in sorted(revisions, key=lambda r: not (label and r.key in label.lineage)):
+            try:
+                with self.ours.index.transaction():
+                    if not self.ours.index.revisions("key = ?", revision.key):
+                        self._copy(revision, name, newest=revision == revisions[-1])
+            except (DamageError, LabelError) as error:
+                self.problems.append(f"{entry.name}: {error}")
+        self._settle_if_alike(name)
+        same_work = self.ours.index.newest(name) == self.theirs.index.newest(entry.name)
+        if entry.state is State.SKIPPED and same_work:
+            self.counts["skips"] += self.ours.entry(name).state is not State.SKIPPED
+            self.ours.skip(name)
+
+    def _copy(self, revision: Revision, name: str, newest: bool) -> None:
+        mask, work = self.theirs.read(revision), self.theirs.work(revision)
+        label, had = self.ours.label(name), self.ours.revisions(name)
+        draft = had[-1] if had and had[-1].state is State.DRAFT else None
+        on_top = label is None or label.key in revision.details.follows
+        if revision.state not in LABELLED:
+            on_top = on_top and newest and (draft is None or draft.time < revision.time)
+        classes = revision.details.classes
+        if self._unnamed not in (DEFAULT.name, self.ours.classes.names()[0]):
+            classes = {i: self._unnamed for i in np.unique(mask).tolist() if i} | classes
+        copy = replace(revision, name=name, details=replace(revision.details, classes=classes))
+        self.ours.put(copy, mask, work, behind=not on_top)
+        self.counts["revisions"] += 1
+        if revision.state in LABELLED:
+            self.counts["labels"] += on_top and revision == self.theirs.label(revision.name)
+        elif newest:
+            self.counts["drafts" if on_top else "buried"] += 1
+        if on_top and draft and not self.theirs.index.revisions("key = ?", draft.key):
+            self.counts["buried"] += 1
+
+    def _settle_if_alike(self, name: str) -> None:
+        """Two people who drew the same thing do not disagree."""
+        with self.ours.index.transaction():
+            labels = conflicting_labels(self.ours, name)
+            if not (
+                same := [other for other in labels[1:] if same_objects(self.ours, labels[0], other)]
+            ):
+                return
+            newest = self.ours.revisions(name)[-1]
+            restore(self.ours, labels[0], over=same)
+            if newest.state is State.DRAFT:
+                restore(self.ours, newest)
+
+    @cached_property
+    def _by_content(self) -> dict[tuple[str, int | None], str]:
+        sql = "SELECT fingerprint, frame, name FROM images ORDER BY position DESC"
+        return {(content, frame): name for content, frame, name in self.ours.index.query(sql)}
+
+    def _our_name(self, entry: Entry) -> str:
+        """An image that we lack is added, also where we have another picture by its name."""
+        content, name = (entry.fingerprint, entry.frame), entry.name
+        while found := self.ours.index.entries("name = ?", name):
+            if (found[0].fingerprint, found[0].frame) == content:
+                return name
+            name = f"{self.theirs.path.stem}/{name}"
+        if content in self._by_content:
+            return self._by_content[content]
+        folder = register_folder(self.ours.index, self.theirs.locate(entry.folder))
+        added = replace(entry, name=name, folder=folder, state=State.UNSEEN, edited=False)
+        self.ours.index.insert([added])
+        self.counts["images"] += 1
+        return name

@@ -1,0 +1,114 @@
+"""An Image layer's pixels with its Labels layer's: proposing for all, exporting and fine-tuning."""
+
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from imagecodecs import imwrite
+
+from napari_c2fnet.errors import LabelError, parsing
+from napari_c2fnet.files import data_folder
+from napari_c2fnet.finetuning import jobs
+from napari_c2fnet.images.masks import as_ids
+from napari_c2fnet.images.rgb import to_rgb
+from napari_c2fnet.images.stems import unique_stems
+from napari_c2fnet.inference.segmenter import Segmenter
+from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.project import Project
+from napari_c2fnet.project.records import Details
+from napari_c2fnet.run_lengths import RunLengths
+
+
+@dataclass(frozen=True)
+class LayerData:
+    """One image, whose only frame is None, or a stack of frames along the first axis."""
+
+    name: str
+    frames: Sequence[int | None]
+    images: Any
+    masks: Callable[[], Any]
+    """A layer may be given another array at any time."""
+    proposals: dict[int | None, list[int]]
+    """Checksums of what the model has proposed, which must not pass for a person's work."""
+
+    def image(self, frame: int | None) -> np.ndarray:
+        return to_rgb(self.images if frame is None else self.images[frame])
+
+    def mask(self, frame: int | None) -> np.ndarray:
+        with parsing(f"The mask of {self.name}"):
+            return as_ids(np.array(self.masks() if frame is None else self.masks()[frame]))
+
+    def note_proposal(self, frame: int | None, mask: np.ndarray) -> None:
+        self.proposals.setdefault(frame, []).append(_checksum(mask))
+
+    def propose(self, segmenter: Segmenter, progress: Progress) -> None:
+        """Fills masks that are still blank."""
+        for done, frame in enumerate(self.frames):
+            progress("Proposing masks", done, len(self.frames))
+            proposal = segmenter.look(self.image(frame)).propose()
+            self.masks()[... if frame is None else frame][proposal] = 1
+            self.note_proposal(frame, proposal)
+
+
+@contextmanager
+def as_project(layers: Sequence[LayerData], checked: bool, progress: Progress) -> Iterator[Project]:
+    """A temporary project of the masks that a person has drawn or changed.
+
+    If they have all been `checked`, blank masks and unchanged proposals are labels too.
+    """
+    stems = unique_stems([f"{layer.name.replace('/', '_')}.png" for layer in layers])
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Project.open(Path(scratch, "layers.c2fnet"), create=True) as project,
+    ):
+        labels: dict[Path, tuple[RunLengths, Details]] = {}
+        for layer, stem in zip(layers, stems.values(), strict=True):
+            for done, frame in enumerate(layer.frames):
+                progress(f"Reading {layer.name}", done, len(layer.frames))
+                mask = layer.mask(frame)
+                proposals = layer.proposals.get(frame, [])
+                unchanged = _checksum(mask) in proposals
+                if checked or (mask.any() and not unchanged):
+                    name = f"{stem}.png" if frame is None else f"{stem}/{stem}_{frame:06}.png"
+                    (file := Path(scratch, "images", name)).parent.mkdir(
+                        parents=True, exist_ok=True
+                    )
+                    imwrite(file, layer.image(frame), level=1)
+                    model = 0 if proposals else None
+                    details = Details(origin="viewer", model=model, unchanged=unchanged)
+                    labels[file] = RunLengths.of(mask), details
+        if not labels:
+            raise LabelError(
+                "No mask has been drawn or changed. If the masks are right as they are, "
+                "tick “I have checked every mask”."
+            )
+        if problems := project.add(list(labels), progress).problems:
+            raise LabelError(problems[0])
+        for entry, (runs, details) in zip(project.entries(), labels.values(), strict=True):
+            progress("Reading the masks", 0, 0)
+            project.accept(entry.name, runs.array(), details)
+        yield project
+
+
+def finetune_layers(
+    layers: Sequence[LayerData], checked: bool, longer: bool, progress: Progress
+) -> tuple[str, Path | None]:
+    """Starts from the shipped model. Returns what happened, and the new file if it passed."""
+    with as_project(layers, checked, progress) as project:
+        version = jobs.finetune(project.path, longer=longer, low_priority=True, progress=progress)
+        if not version.passed:
+            return version.summary, None
+        path = data_folder() / "models" / time.strftime("%Y-%m-%d-%H%M%S.safetensors")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        project.models.save_as(path)
+    return f"{version.summary} It is saved as {path}", path
+
+
+def _checksum(mask: np.ndarray) -> int:
+    return zlib.crc32(np.packbits(mask > 0).data)

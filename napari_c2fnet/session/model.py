@@ -1,0 +1,40 @@
+"""The model as a session uses it: with its version, and with proposals that are ready to edit."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_c2fnet.inference.segmenter import Segmenter
+from napari_c2fnet.progress import Progress, no_progress
+from napari_c2fnet.project.models import Models
+from napari_c2fnet.session.editor import Prediction
+from napari_c2fnet.session.undo import Step
+
+
+@dataclass(frozen=True)
+class Model:
+    segmenter: Segmenter
+    version: int = 0
+
+    @classmethod
+    def load(
+        cls,
+        source: Models | Path | None,
+        device: str | None = None,
+        quality: str | None = None,
+        progress: Progress = no_progress,
+    ) -> "Model":
+        """A project's model in use, a weights file, or else the shipped model."""
+        version = source.current() if isinstance(source, Models) else 0
+        weights = source.file(version) if isinstance(source, Models) else source
+        segmenter = Segmenter(weights, device, quality, progress=progress)
+        if not quality and segmenter.device == "cpu":
+            # Nobody waits for a proposal that is made ahead, and the grid is the same.
+            segmenter.quality = "careful"
+        return cls(segmenter, version)
+
+    def predict(self, image: np.ndarray) -> Prediction:
+        view = self.segmenter.look(image)
+        view.embedding.context  # noqa: B018  Made now, so that the first click does not wait.
+        return Prediction(view, Step.of(view.propose()), self.version)

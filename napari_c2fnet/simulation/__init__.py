@@ -1,0 +1,1 @@
+"""A simulated annotator who labels a whole data set."""

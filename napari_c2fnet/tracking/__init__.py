@@ -1,0 +1,1 @@
+"""Masks through time: moving a label from one frame of a video to others."""
