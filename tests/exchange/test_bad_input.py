@@ -190,5 +190,5 @@ print(*import_labels(Project.open(sys.argv[1]), sys.argv[2]).problems, sep="\\n"
     command = [sys.executable, "-c", script, project.path, folder]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert len(said) == 2
-    assert "larger than it should be" in said[0]
-    assert "limit of 120 megapixels" in said[1]
+    assert "larger than it should be" in said[1]
+    assert "limit of 120 megapixels" in said[0]

@@ -13,7 +13,7 @@ from PIL import Image, ImageCms, ImageOps
 from pydicom import Dataset, uid
 from skimage import data
 
-import napari_c2fnet.project
+import napari_c2fnet.images
 from napari_c2fnet import Project, read_image
 from napari_c2fnet.errors import ImageError
 from napari_c2fnet.images.reading import image_shapes, read_raster
@@ -210,7 +210,7 @@ def test_dicom_without_pydicom_names_the_extra(path, monkeypatch):
     dicom(RGB, "RGB")(path)
     monkeypatch.setitem(sys.modules, "pydicom", None)
     monkeypatch.delitem(sys.modules, "napari_c2fnet.images.dicom_reader", raising=False)
-    monkeypatch.delattr(napari_c2fnet.project, "dicom", raising=False)
+    monkeypatch.delattr(napari_c2fnet.images, "dicom_reader", raising=False)
     with pytest.raises(ImageError, match=r"ü.JPG: .*pip install pydicom"):
         read_image(path)
 
