@@ -1,5 +1,6 @@
 """Each command from start to exit, on the dozen samples and on a large published folder."""
 
+import os
 import subprocess
 import sys
 import time
@@ -44,23 +45,38 @@ print(time.perf_counter() - began)
 """
 
 
-def measure(folder: Path) -> dict[str, str]:
+def measure(folder: Path, versions: list[str], only: list[str]) -> dict[str, str]:
+    """Each command runs in each version in turn, on a project of that version's own."""
     times = {}
     with TemporaryDirectory() as scratch:
         for title, line in COMMANDS.items():
+            if only and title not in ("add", *only):
+                continue
             words = [
                 w.format(images=folder / "images", masks=folder / "masks") for w in line.split()
             ]
-            began = time.perf_counter()
-            command = [sys.executable, "-m", "napari_c2fnet", *words]
-            subprocess.run(command, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
-            times[f"`{title}`"] = f"{time.perf_counter() - began:.2f}"
+            now, *earlier = (
+                seconds_of(words, Path(scratch, str(i)), code) for i, code in enumerate(versions)
+            )
+            ratios = [f" ({seconds:.2f}: {seconds / now:.1f}×)" for seconds in earlier]
+            times[f"`{title}`"] = f"{now:.2f}" + "".join(ratios)
     return times
+
+
+def seconds_of(words: list[str], folder: Path, code: str) -> float:
+    folder.mkdir(exist_ok=True)
+    command = [sys.executable, "-m", "napari_c2fnet", *words]
+    environment = os.environ | {"PYTHONPATH": code}
+    began = time.perf_counter()
+    subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - began
 
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--napari", action="store_true", help="time napari's start instead")
+    arguments.add_argument("--beside", type=Path, help="a checkout of another version")
+    arguments.add_argument("--only", nargs="+", choices=COMMANDS, default=[])
     options = arguments.parse_args()
     if options.napari:
         starts = {False: [], True: []}
@@ -70,5 +86,7 @@ if __name__ == "__main__":
         for without, times in starts.items():
             print("without" if without else "with", f"the plugin: {median(times):.2f} s")
     else:
-        folders = bundled("sample_data"), options.data / "polyp/train"
-        print_table("seconds", {folder.name: measure(folder) for folder in folders})
+        folders = bundled("sample_data"), options.data.resolve() / "polyp/train"
+        roots = filter(None, [Path(__file__).parents[1], options.beside])
+        versions = [str(root.resolve()) for root in roots]
+        print_table("seconds", {f.name: measure(f, versions, options.only) for f in folders})

@@ -10,7 +10,9 @@ import cv2
 import numpy as np
 
 from napari_c2fnet.evaluation.dataset import Sample
+from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.images.stems import plain_stem
+from napari_c2fnet.marks import Box
 
 SMALL, LARGE = 0.05, 0.15
 LOW_CONTRAST = 0.25
@@ -48,21 +50,24 @@ class Traits:
 
 
 def measure(ids: np.ndarray, image: np.ndarray | None) -> Traits:
-    mask = (ids > 0).view(np.uint8)
-    if not mask.any():
+    mask = ids > 0
+    if not (box := Box.around(mask)).area:
         return Traits(ids.shape)
-    _, _, boxes, centres = cv2.connectedComponentsWithStats(mask)
-    areas = boxes[1:, cv2.CC_STAT_AREA]
-    numbered = np.count_nonzero(np.bincount(ids[ids > 0]))
-    column, row = np.average(centres[1:], axis=0, weights=areas)
+    inside = mask[box.slices].view(np.uint8)
+    moments = cv2.moments(inside)
+    row, column = (moments[m] / moments["m00"] for m in ("m01", "m10"))
+    if (objects := len(object_ids(ids[box.slices]))) == 1:
+        count, parts = cv2.connectedComponents(inside)
+        areas = np.bincount(parts.ravel())[1:] if count > 2 else np.ones(1)
+        objects = int(np.sum(areas >= SPECK * areas.max()))
     small = shrink(mask * np.uint8(255), WORKING_SIDE) > 0
     picture = None if image is None else shrink(image, WORKING_SIDE)
     return Traits(
         ids.shape,
-        objects=int(numbered if numbered > 1 else np.sum(areas >= SPECK * areas.max())),
-        share=float(areas.sum() / mask.size),
-        centre=(row, column),
-        box_area=int(np.prod(cv2.boundingRect(mask)[2:])),
+        objects=objects,
+        share=moments["m00"] / mask.size,
+        centre=(box.top + row, box.left + column),
+        box_area=box.area,
         clipped=_clipped(small, picture),
         contrast=None if picture is None else _contrast(small, picture),
     )
@@ -116,8 +121,9 @@ def super_class(name: str) -> str:
 def _clipped(mask: np.ndarray, image: np.ndarray | None) -> bool:
     """Whether the mask reaches the edge of the view, which in an endoscope is a black frame."""
     view = np.ones(mask.shape, np.uint8)
-    if image is not None and (lit := np.uint8(image.max(axis=2) > DARK)).any():
-        view = cv2.fillConvexPoly(view * 0, cv2.convexHull(cv2.findNonZero(lit)), 1)
+    if image is not None and (lit := ~cv2.inRange(image, (0,) * 3, (DARK,) * 3)).any():
+        outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        view = cv2.fillConvexPoly(view * 0, cv2.convexHull(np.concatenate(outlines)), 1)
     inner = cv2.erode(view, None, iterations=2, borderValue=0)
     return bool((mask & (inner == 0)).any())
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,6 +18,7 @@ from napari_c2fnet.evaluation.predictions import (
     Predictions,
     open_predictions,
 )
+from napari_c2fnet.parallel import THREADS, in_threads
 from napari_c2fnet.progress import Progress, no_progress
 
 WORST_CASES = 12
@@ -92,38 +94,54 @@ def compare(
 ) -> Evaluation:
     runs = {name: ModelScores(each) for name, each in predictions.items()}
     result = Evaluation(dataset, settings, runs, [], [], [])
-    for done, sample in enumerate(dataset.samples):
+    models = any(isinstance(each, ModelPredictions) for each in predictions.values())
+    work = partial(_score, predictions=list(predictions.values()), stretch=settings.stretch)
+    # A model uses every core itself, and its speed is being measured.
+    scoring = in_threads(work, dataset.samples, 1 if models else THREADS)
+    for done, (sample, future) in enumerate(scoring):
         progress("Scoring", done, len(dataset.samples))
         try:
-            _score(sample, result)
+            scored = future.result()
         except (ImageError, LabelError, DamageError) as error:
             result.problems.append(str(error))
+            continue
+        for run, levels, measures in zip(runs.values(), scored.maps, scored.measures, strict=True):
+            run.add(measures)
+            if run.is_among_worst(dice := measures.values["dice"]):
+                if settings.stretch and np.ptp(levels):
+                    levels = (levels - levels.min()) / np.ptp(levels) * 255
+                overlay = _overlay(scored.image, scored.truth, levels >= 127.5)
+                run.keep(Case(sample.name, dice, overlay))
+        result.samples.append(sample)
+        result.traits.append(scored.traits)
+        result.problems.extend(scored.problems)
     if not result.samples:
         raise LabelError(f"no image could be scored: {result.problems[0]}")
     return result
 
 
-def _score(sample: Sample, result: Evaluation) -> None:
-    ids = sample.mask()
-    runs = result.runs.values()
+@dataclass(frozen=True)
+class _ScoredImage:
+    image: np.ndarray | None
+    truth: np.ndarray
+    maps: list[np.ndarray]
+    measures: list[Measures]
+    traits: Traits
+    problems: list[str]
+
+
+def _score(sample: Sample, predictions: Sequence[Predictions], stretch: bool) -> _ScoredImage:
+    ids, image, problems = sample.mask(), None, []
     try:
         image = sample.picture(ids.shape)
     except (ImageError, LabelError) as error:
-        if any(isinstance(run.predictions, ModelPredictions) for run in runs):
+        if any(isinstance(each, ModelPredictions) for each in predictions):
             raise
-        image = None
-        result.problems.append(f"{error}; its prediction was scored without it")
-    maps = [run.predictions.levels(sample, ids.shape, image) for run in runs]
+        problems.append(f"{error}; its prediction was scored without it")
     truth = ids > 0
-    for run, levels in zip(runs, maps, strict=True):
-        scores = score(levels, truth, stretch=result.settings.stretch)
-        run.add(scores)
-        if run.is_among_worst(dice := scores.values["dice"]):
-            if result.settings.stretch and np.ptp(levels):
-                levels = (levels - levels.min()) / np.ptp(levels) * 255
-            run.keep(Case(sample.name, dice, _overlay(image, truth, levels >= 127.5)))
-    result.samples.append(sample)
-    result.traits.append(measure(ids, image))
+    maps = [each.levels(sample, ids.shape, image) for each in predictions]
+    measures = [score(levels, truth, stretch=stretch) for levels in maps]
+    return _ScoredImage(image, truth, maps, measures, measure(ids, image), problems)
 
 
 def _overlay(image: np.ndarray | None, truth: np.ndarray, found: np.ndarray) -> np.ndarray:

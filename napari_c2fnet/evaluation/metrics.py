@@ -6,15 +6,22 @@ Every measure but weighted F then follows from counts of those levels, in one pa
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import distance_transform_edt
+
+from napari_c2fnet.marks import Box
 
 LEVELS = np.arange(256) / 255
 BETA_SQUARED = 0.3
 BLUR_RADIUS = 3
+NEIGHBOURS = sorted(
+    product(range(-BLUR_RADIUS - 1, BLUR_RADIUS + 2), repeat=2),
+    key=lambda step: (step[0] ** 2 + step[1] ** 2, step[1], step[0]),
+)
+"""Steps in (row, column), the shortest first. Equal ones are in the order that scipy prefers."""
 
 
 @dataclass(frozen=True)
@@ -104,13 +111,17 @@ def _count(levels: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """(4, 2, 256) pixels, by quadrant about the truth's centre, by side of the mask, by level."""
     if levels.shape != truth.shape:
         raise ValueError(f"a {levels.shape} prediction cannot be scored on a {truth.shape} mask")
-    mask = truth.astype(np.uint8)
+    mask = truth.view(np.uint8)
     moments = cv2.moments(mask)
     row, column = (round(moments[m] / max(moments["m00"], 1)) + 1 for m in ("m01", "m10"))
-    keys = mask * np.uint16(256) + levels
-    parts = keys[:row, :column], keys[:row, column:], keys[row:, :column], keys[row:, column:]
-    counts = [np.bincount(part.ravel(), minlength=512) for part in parts]
-    return np.array(counts, float).reshape(4, 2, 256)
+    quadrants = product((slice(row), slice(row, None)), (slice(column), slice(column, None)))
+    counts = [
+        cv2.calcHist([mask[at], levels[at]], [0, 1], None, [2, 256], [0, 2, 0, 256])
+        if mask[at].size
+        else np.zeros((2, 256))
+        for at in quadrants
+    ]
+    return np.array(counts, float)
 
 
 def _moments(counts: np.ndarray, value: np.ndarray) -> tuple[float, float]:
@@ -158,23 +169,35 @@ def _alignment(tp: np.ndarray, fp: np.ndarray, positives: float, negatives: floa
 
 def _weighted_f(levels: np.ndarray, value: np.ndarray, truth: np.ndarray) -> float:
     # A miss counts for less among hits. Only the truth's box, and the blur's reach, matter.
-    left, top, width, height = cv2.boundingRect(truth.astype(np.uint8))
-    box = (
-        slice(max(top - BLUR_RADIUS, 0), top + height + BLUR_RADIUS),
-        slice(max(left - BLUR_RADIUS, 0), left + width + BLUR_RADIUS),
-    )
+    (top, left), (bottom, right) = np.add(Box.around(truth).points, [[-BLUR_RADIUS], [BLUR_RADIUS]])
+    box = Box(top, left, bottom + 1, right + 1).clipped(truth.shape).slices
     inside = truth[box]
-    # OpenCV's nearest pixels are approximate, and break ties otherwise than the published code.
-    nearest = distance_transform_edt(~inside, return_distances=False, return_indices=True)
-    error = cv2.LUT(levels[box][nearest[0], nearest[1]], (1 - value).astype(np.float32))
+    error = cv2.LUT(_spread(levels[box], inside), (1 - value).astype(np.float32))
     kernel = (2 * BLUR_RADIUS + 1,) * 2
     blurred = cv2.GaussianBlur(error, kernel, 5, borderType=cv2.BORDER_CONSTANT)
     positives = np.count_nonzero(inside)
-    hits = positives - np.minimum(error, blurred)[inside].sum(dtype=float)
+    hits = positives - positives * cv2.mean(np.minimum(error, blurred), inside.view(np.uint8))[0]
 
     # A false alarm counts for up to twice as much far from the truth.
-    distance = cv2.distanceTransform((~truth).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    wrong = ~truth & (levels > 0)
+    box = Box.around(truth | (levels > 0)).slices
+    levels, outside = levels[box], ~truth[box]
+    distance = cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    wrong = outside & (levels > 0)
     weight = 2 - np.exp2(-np.minimum(distance[wrong], 200) / 5)
     alarms = (value[levels[wrong]] * weight).sum()
     return float(2 * hits / (positives + hits + alarms))
+
+
+def _spread(levels: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Gives each outside pixel that the blur reaches the level of the nearest inside one.
+
+    scipy's distance transform gives the same, in four times as long. OpenCV's is approximate.
+    """
+    margin = BLUR_RADIUS + 1
+    reached = cv2.dilate(inside.view(np.uint8), None, iterations=BLUR_RADIUS).view(bool)
+    levels, band, inside = (np.pad(each, margin) for each in (levels, reached & ~inside, inside))
+    steps = NEIGHBOURS @ np.array([levels.shape[1], 1])
+    for places in np.array_split(np.flatnonzero(band), band.size // 500_000 + 1):
+        nearest = steps[inside.take(places[:, None] + steps).argmax(axis=1)]
+        levels.put(places, levels.take(places + nearest))
+    return levels[margin:-margin, margin:-margin]

@@ -12,7 +12,7 @@ import numpy as np
 from napari_c2fnet.errors import ImageError, LabelError
 from napari_c2fnet.evaluation.dataset import Dataset, Sample, mask_files, size
 from napari_c2fnet.evaluation.metrics import to_levels
-from napari_c2fnet.images.masks import read_mask
+from napari_c2fnet.images.masks import as_grey, read_mask
 from napari_c2fnet.images.pairing import either, pair
 from napari_c2fnet.images.reading import read_raster
 from napari_c2fnet.progress import Progress
@@ -137,7 +137,7 @@ def _read_grey(path: Path) -> np.ndarray | None:
         if np.ptp(pixels[..., -1]):
             return None
         pixels = pixels[..., :-1]
-    return pixels[..., 0] if (pixels == pixels[..., :1]).all() else None
+    return grey if (grey := as_grey(pixels)).ndim == 2 else None
 
 
 def _full(grey: np.ndarray) -> int:

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
-from scipy.ndimage import find_objects
 
 from napari_c2fnet.images.masks import JPEG_START
 from napari_c2fnet.images.reading import read_image
@@ -52,6 +51,8 @@ class ExportItem:
     """What the format's `load` made of the image."""
 
     def objects(self) -> Iterator[MaskObject]:
+        from scipy.ndimage import find_objects  # Slow to import, and most formats do without.
+
         for number, found in enumerate(find_objects(self.mask), 1):
             if found:
                 box = Box(found[0].start, found[1].start, found[0].stop, found[1].stop)

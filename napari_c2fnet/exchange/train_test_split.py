@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from napari_c2fnet.errors import ImageError, LabelError
 from napari_c2fnet.images.folder_names import place_of
@@ -74,6 +73,8 @@ def divide(
 
 
 def _groups(members: Sequence[Member], read: Reader, progress: Progress) -> list[set[str]]:
+    from scipy.cluster.hierarchy import DisjointSet  # Slow to import.
+
     joined = DisjointSet(member.name for member in members)
     alike = defaultdict(list)
     for member in members:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
-from PIL import Image
 
 from napari_c2fnet.errors import ImageError, LabelError, parsing
 from napari_c2fnet.images.raster import MAX_OBJECTS
@@ -52,7 +52,8 @@ def write_mask(path: str | Path, mask: np.ndarray) -> None:
     if mask.dtype == bool:
         mask = mask * np.uint8(255)
     grey = mask if mask.dtype == np.uint16 else as_ids(mask)
-    Image.fromarray(grey).save(path, "PNG", compress_level=3)
+    runs = {"strategy": imagecodecs.PNG.STRATEGY.RLE, "filter": imagecodecs.PNG.FILTER.NONE}
+    Path(path).write_bytes(imagecodecs.png_encode(np.ascontiguousarray(grey), **runs))
 
 
 def as_ids(values: np.ndarray) -> np.ndarray:
@@ -99,8 +100,15 @@ def _without_alpha(pixels: np.ndarray) -> np.ndarray:
             pixels = pixels * (alpha > alpha.max() / 2)[..., None]
             if not pixels.any():
                 return alpha
-    if pixels.ndim == 3 and (pixels == pixels[..., :1]).all():
-        return pixels[..., 0]
+    return as_grey(pixels)
+
+
+def as_grey(pixels: np.ndarray) -> np.ndarray:
+    """(rows, columns) if all channels are the same; otherwise the pixels as they are."""
+    if pixels.ndim == 3:
+        first, *others = np.ascontiguousarray(np.moveaxis(pixels, 2, 0))
+        if all(np.array_equal(first, other) for other in others):
+            return first
     return pixels
 
 
@@ -142,12 +150,13 @@ def _solid(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _bright(values: np.ndarray, full: float) -> np.ndarray:
     """Cuts noise and soft edges off at half of `full`."""
-    sample = values[::2, ::2]
-    shaded = np.mean((sample > 0.15 * full) & (sample < 0.85 * full)) > 0.3
-    pale = np.mean(sample < 0.05 * full) < 0.01 and np.mean(sample > 0.97 * full) < 0.9
-    if shaded or pale:
+    sample = values[::2, ::2].astype(np.float32)
+    black, dark, light, pale = (
+        np.count_nonzero(sample < share * full) / sample.size for share in (0.05, 0.15, 0.85, 0.97)
+    )
+    if light - dark > 0.3 or (black < 0.01 and pale > 0.1):
         raise ValueError("is a picture in many shades, not a mask")
-    return (values > full / 2).view(np.uint8)
+    return (values > (full / 2 if values.dtype.kind == "f" else int(full) // 2)).view(np.uint8)
 
 
 def _from_colours(rgb: np.ndarray, lossy: bool) -> tuple[np.ndarray, dict[int, str]]:
@@ -189,4 +198,6 @@ def _without_fringes(index: np.ndarray, colours: np.ndarray) -> np.ndarray:
 
 
 def object_ids(mask: np.ndarray) -> list[int]:
+    if (top := int(mask.max(initial=0))) <= 1:
+        return [1] * top
     return np.flatnonzero(np.bincount(mask[mask > 0])).tolist()

@@ -68,11 +68,11 @@ def simulate(
                 files = {e.name: project.file(e.name).resolve() for e in project.entries()}
                 truths = {name: pairs[file] for name, file in files.items() if file in pairs}
                 run = SimulationRun(arm, seed, round((1 - TEST_SHARE) * len(truths)))
-                _Loop(session, truths, run, settings or SimulationSettings(), progress).work()
+                _Simulation(session, truths, run, settings or SimulationSettings(), progress).work()
             yield run
 
 
-class _Loop:
+class _Simulation:
     def __init__(
         self,
         session: Session,

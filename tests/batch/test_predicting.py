@@ -68,7 +68,7 @@ def test_an_interruption_leaves_no_mask_of_another_recipe(images, tmp_path, chan
         options = {"model": other}
     predict(images / "a.jpg", out)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(executors.LocalExecutor, "do", cancel)
+        patch.setattr(executors.LocalExecutor, "map", cancel)
         with pytest.raises(CancelledError):
             predict(images / "a.jpg", out, **options)
     assert not contents(out)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_dilation, distance_transform_edt, gaussian_filter
 
-from napari_c2fnet.evaluation.metrics import dice, iou, s_measure, score, to_levels
+from napari_c2fnet.evaluation.metrics import _spread, dice, iou, s_measure, score, to_levels
 
 
 def scene(seed, shape=(48, 64), share=0.2):
@@ -142,3 +142,12 @@ def test_only_stretching_makes_an_object_of_a_faint_map():
 def test_an_object_on_the_last_row_and_column_can_be_scored():
     corner = square(39, 39, size=1)
     assert s_measure(corner, corner) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("density", [0.002, 0.02, 0.2])
+def test_ties_for_the_nearest_true_pixel_are_broken_as_scipy_does(density):
+    rng = np.random.default_rng(0)
+    inside, levels = rng.random((90, 110)) < density, rng.integers(0, 256, (90, 110), np.uint8)
+    nearest = distance_transform_edt(~inside, return_distances=False, return_indices=True)
+    reached = binary_dilation(inside, np.ones((7, 7)))
+    assert (_spread(levels, inside) == levels[tuple(nearest)])[reached].all()

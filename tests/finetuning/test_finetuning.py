@@ -74,7 +74,7 @@ def test_sure_proposals_are_split_between_training_and_the_gate(project, tmp_pat
     for name in names[:4]:
         project.accept(name, read_mask(tmp_path / "truth" / name.replace(".jpg", ".png")))
     with Attempt.begin(project.path, "cpu", no_progress) as attempt:
-        data = attempt.gather(10)
+        data = attempt.read_labels(10)
     pictures = {squash(project.image(name), SIDE).tobytes(): name for name in names}
     pseudo_labels = {pictures[example.image.tobytes()] for example in data.pseudo_labels}
     assert pseudo_labels

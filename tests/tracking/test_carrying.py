@@ -57,7 +57,8 @@ def clip(tmp_path):
         yield project
 
 
-@pytest.mark.parametrize(("way", "least"), [(by_optical_flow, 0.97), (by_feature_matching, 0.8)])
+# Matching gives the patch 0.81 in float32, and rounding to 8 bits moves that by up to 0.05.
+@pytest.mark.parametrize(("way", "least"), [(by_optical_flow, 0.97), (by_feature_matching, 0.75)])
 def test_each_object_moves_with_the_scene_and_keeps_its_id(look, way, least):
     found = way(look("01-polyp"), two_objects(0), look("01-polyp", 3))
     assert set(np.unique(found)) == {0, 1, 300}
@@ -107,7 +108,7 @@ def test_the_command_drafts_untouched_frames_up_to_the_cut(clip, segmenter, caps
     clip.accept("take1-9.png", two_objects(1), Details(classes={1: "polyp", 300: "fold"}))
     own = clip.draft("take1-10.png", two_objects(0), Details(origin="viewer"))
     clip.skip("take1-11.png")
-    with pytest.raises(SystemExit, by_feature_matching="0"):
+    with pytest.raises(SystemExit, match="0"):
         main(["carry", str(clip.path), "--device", "cpu"])
     assert "2 frames" in capsys.readouterr().out
     states = [entry.state for entry in clip.entries()]
@@ -129,15 +130,15 @@ def test_an_empty_label_stands_in_the_way_and_a_missing_frame_is_named(clip, seg
     assert [label.state for label in labels_near(clip, "take1-11.png")] == [State.EMPTY]
 
 
-def sight_of(view):
+def prediction_of(view):
     return Prediction(view, Step.of(view.propose()))
 
 
 def test_a_viewer_starts_from_the_frame_just_accepted_and_after_a_restart(clip, segmenter, look):
-    suggestions, prediction = Suggestions(clip, segmenter, 0), sight_of(look("01-polyp", 3))
+    suggestions, prediction = Suggestions(clip, segmenter, 0), prediction_of(look("01-polyp", 3))
     assert suggestions.start("take1-11.png", prediction) is None
     editor = Editor("take1-8.png", look("01-polyp").image)
-    editor.see(sight_of(look("01-polyp")))
+    editor.set_prediction(prediction_of(look("01-polyp")))
     editor.history.step = Step.of(two_objects(0))
     suggestions.accepted(
         editor, clip.accept(editor.name, two_objects(0), Details(classes={300: "fold"}))
@@ -148,7 +149,7 @@ def test_a_viewer_starts_from_the_frame_just_accepted_and_after_a_restart(clip, 
     assert dice(hint.step.objects.array() == 300, two_objects(3) == 300) > 0.97
 
     suggestions = Suggestions(clip, segmenter, 0)
-    suggestions.prepare("take1-11.png")
+    suggestions.tracker.prepare("take1-11.png")
     assert suggestions.start("take1-11.png", prediction).step.objects.equals(hint.step.objects)
     suggestions.close()
 
@@ -177,6 +178,6 @@ def test_classes_are_suggested_from_stored_labels_without_looking_twice(
         monkeypatch.delattr(Embedding, "at")
         suggestions = Suggestions(project, segmenter, 0)
         suggestions.updating.result()
-        hint = suggestions.start("01-polyp.jpg", sight_of(look("01-polyp")))
+        hint = suggestions.start("01-polyp.jpg", prediction_of(look("01-polyp")))
         suggestions.close()
     assert (hint.step.classes, hint.reason) == ({1: "polyp"}, "looks like polyp")
