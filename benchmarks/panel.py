@@ -4,6 +4,7 @@ Each cell is the milliseconds until the action is done, and in brackets the long
 did not respond meanwhile. The projects are `scale.py`'s. Run it on a display, or under `xvfb-run`.
 """
 
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -31,7 +32,7 @@ def measure(window: Window, home: Path, count: int) -> dict[str, str]:
         pretend_work(project)
     workspace, panel = window.workspace, window.panel
     # The pretended labels have no arrays, so there is nothing to rank them by.
-    panel.coach._ranking.blockSignals(True)
+    workspace.finetuner._score = lambda request: None
 
     def timed(action: Callable[[], object], done: Callable[[object], object]) -> np.ndarray:
         window.pause(0.5)
@@ -60,7 +61,7 @@ def measure(window: Window, home: Path, count: int) -> dict[str, str]:
 
     def choose(title: str) -> None:
         panel.images.filter.setCurrentText(title)
-        panel.images.reload()
+        panel.images.images.reload()
 
     times = {
         "open, to the first image": timed(
@@ -85,6 +86,7 @@ def measure(window: Window, home: Path, count: int) -> dict[str, str]:
 
 if __name__ == "__main__":
     window, columns = Window(), {}
+    gc.freeze()  # As `c2fnet annotate` does.
     for count in map(int, sys.argv[1:] or [50, 10_000, 100_000]):
         with TemporaryDirectory() as scratch:
             columns[f"{count:,} images"] = measure(window, Path(scratch), count)

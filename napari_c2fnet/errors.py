@@ -1,4 +1,4 @@
-"""Failures that the user can mend. Each message names the file and the cause, in one line."""
+"""Failures that the user can correct. Each message names the file and the cause, in one line."""
 
 import errno
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 class C2FNetError(Exception):
-    """Base of every error that is shown as a message, without a traceback."""
+    """The base of every error that the user can correct. Its message names the cause."""
 
 
 class ImageError(C2FNetError):

@@ -3,7 +3,10 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from runpy import run_path
 
 import av
 import numpy as np
@@ -76,15 +79,21 @@ def test_the_command_examples_run(clone):
     assert (clone / "ours.safetensors").is_file()
 
 
-def test_every_link_leads_to_a_file_and_a_heading():
-    broken = []
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("[!.]*/*.md")]:
-        links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
-        for file, heading in links:
-            target = page.parent / file if file else page
-            pattern = rf"(?im)^#+ {heading.replace('-', '.{1,3}')}$"
-            if not target.exists() or (
-                heading and not re.search(pattern, target.read_text("utf-8"))
-            ):
-                broken.append(f"{page.name}: {file}#{heading}")
-    assert not broken
+def test_the_manual_builds_with_no_broken_link(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert built.returncode == 0, built.stderr
+    assert (tmp_path / "docs/tutorial.html").is_file()
+
+
+def test_the_generated_parts_match_the_code():
+    filled = run_path(ROOT / "docs/generate.py")["filled"]
+    stale = [page.name for page in PAGES if filled(page) != page.read_text("utf-8")]
+    assert not stale, "run `python docs/generate.py`"
+
+
+def test_every_source_file_that_the_manual_names_exists():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    names = set(re.findall(r"`(\w+/[\w/]+\.py)`", text))
+    assert len(names) > 10
+    assert not [n for n in names if not any((ROOT / f / n).exists() for f in ("", "napari_c2fnet"))]

@@ -148,7 +148,7 @@ def test_a_mask_keeps_its_last_byte_whatever_that_is(project, ending_in_ctrl_z):
     np.testing.assert_array_equal(project.mask("b.png"), ending_in_ctrl_z)
 
 
-def test_a_mask_that_the_first_release_cut_short_on_windows_is_mended(project, ending_in_ctrl_z):
+def test_a_mask_that_the_first_release_cut_short_on_windows_is_repaired(project, ending_in_ctrl_z):
     chunk = project.store.path / project.accept("b.png", ending_in_ctrl_z).key / "c.0.0"
     chunk.write_bytes(chunk.read_bytes()[:-1])
     assert not check_project(project.path).problems

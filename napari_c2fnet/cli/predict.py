@@ -66,7 +66,8 @@ def score(path: ProjectPath, device: Device = None, scheduler: Scheduler = None)
 def carry(
     path: ProjectPath,
     reach: Annotated[
-        int | None, typer.Option(min=1, help="The most frames on each side of a label; 15.")
+        int | None,
+        typer.Option(min=1, help="Frames on each side of a label. By default 15."),
     ] = None,
     device: Device = None,
 ) -> None:

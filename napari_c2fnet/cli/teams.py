@@ -50,7 +50,7 @@ def merge(
 
 @app.command()
 def disagreements(path: ProjectPath, choose: Key = None) -> None:
-    """List the images with rival labels, or choose one of the labels."""
+    """List the images on which labels disagree, or choose one of the labels."""
     from napari_c2fnet import Project
     from napari_c2fnet.evaluation.metrics import dice
     from napari_c2fnet.project import history
@@ -102,7 +102,7 @@ def check(
         typer.Option("--accept-changed", help="Changed files with masks show the same pictures."),
     ] = False,
 ) -> None:
-    """Find and mend damage, and relink moved images. No label is deleted."""
+    """Find and repair damage, and find moved images. No label is deleted."""
     from napari_c2fnet.project.repair.check import check_project
 
     with progress_bar() as progress:

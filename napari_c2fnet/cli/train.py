@@ -64,7 +64,7 @@ def train(
     every: Annotated[
         int | None, typer.Option(min=1, help="Steps between checkpoints. By default an epoch.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Fixes all that is random.")] = 0,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
     terms: Annotated[str | None, typer.Option(help="What the weights may be used for.")] = None,
     float32: Annotated[bool, typer.Option("--float32", help="No mixed precision.")] = False,

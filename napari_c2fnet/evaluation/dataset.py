@@ -74,6 +74,7 @@ class Dataset:
 
 @contextmanager
 def open_dataset(path: str | Path) -> Iterator[Dataset]:
+    """Opens a project, or a folder of masks with or without images. Use it in a `with` block."""
     if is_project(path := Path(path)):
         with Project.open(path) as project:
             yield Dataset.of_project(project)

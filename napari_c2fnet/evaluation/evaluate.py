@@ -77,7 +77,10 @@ def evaluate(
     settings: EvaluationSettings | None = None,
     progress: Progress = no_progress,
 ) -> Evaluation:
-    """Each source is a folder of predictions, a weights file, a project, or the word "shipped"."""
+    """Scores each source on a data set. Give the result to `summarise`.
+
+    A source is a folder of predictions, a weights file, a project, or the word "shipped".
+    """
     settings = settings or EvaluationSettings()
     names = [Path(source).resolve().name.removesuffix(".safetensors") for source in sources]
     if len(set(names)) < len(names):

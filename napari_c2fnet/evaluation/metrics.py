@@ -33,19 +33,19 @@ class Measures:
 
 
 def dice(a: np.ndarray, b: np.ndarray) -> float:
-    """Of two bool masks; 1 if both are empty."""
+    """The Dice score of two bool masks, from 0 to 1. It is 1 if both are empty."""
     total = np.count_nonzero(a) + np.count_nonzero(b)
     return float(2 * np.count_nonzero(np.logical_and(a, b)) / total) if total else 1.0
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> float:
-    """Of two bool masks; 1 if both are empty."""
+    """The intersection over union of two bool masks. It is 1 if both are empty."""
     overlap = dice(a, b)
     return overlap / (2 - overlap)
 
 
 def s_measure(probability: np.ndarray, truth: np.ndarray) -> float:
-    """Of a (rows, columns) map in 0..1, or a bool mask, against a bool mask."""
+    """The S-measure of a (rows, columns) map in 0..1, or a bool mask, against a bool mask."""
     return _structure(_count(to_levels(probability), truth != 0), LEVELS)
 
 

@@ -82,7 +82,7 @@ class SavedPredictions:
         files, _ = mask_files(folder)
         pairing = pair([sample.name for sample in dataset.samples], files)
         # An affix may be on the truth's side: `a.png` predicts `a_mask.png`.
-        reverse = pair(pairing.lone_labels, pairing.lone_images).pairs
+        reverse = pair(pairing.unpaired_labels, pairing.unpaired_images).pairs
         self.files = pairing.pairs | {name: file for file, name in reverse.items()}
         self.contested = pairing.contested
         if not self.files:

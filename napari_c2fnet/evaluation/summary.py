@@ -51,6 +51,7 @@ class Summary:
 
 
 def summarise(evaluation: Evaluation, metadata: Metadata | None = None) -> Summary:
+    """Works out the means, confidence intervals and breakdowns of what `evaluate` returns."""
     samples, metadata = evaluation.samples, metadata or Metadata()
     groups = [metadata.groups.get(sample.name) or sample.group for sample in samples]
     _, units = np.unique([g or f"/{i}" for i, g in enumerate(groups)], return_inverse=True)
@@ -129,7 +130,7 @@ def _splits(evaluation: Evaluation, groups: Sequence[str]) -> dict[str, Mapping[
 
 
 def _histories(evaluation: Evaluation, groups: Sequence[str]) -> list[str]:
-    """For a project's labels, how each may flatter a model."""
+    """For a project's labels, why a model may score too well on each."""
     if not (project := evaluation.dataset.project):
         return []
     models = (run.predictions for run in evaluation.runs.values())
@@ -157,9 +158,9 @@ def _notes(
     if n < total:
         notes.append(f"{total - n} of the {total} images could not be scored, and are left out.")
     history = splits.get("label history", {})
-    if flattering := [f"{kind}: {len(i)}" for kind, i in history.items() if kind != "independent"]:
+    if biased := [f"{kind}: {len(i)}" for kind, i in history.items() if kind != "independent"]:
         notes.append(
-            f"Some of these {n} labels flatter a model ({'; '.join(flattering)}). "
+            f"A model may score too well on some of these {n} labels ({'; '.join(biased)}). "
             "The breakdown by label history scores each kind apart."
         )
     if empty := splits.get("attribute", {}).get("empty"):

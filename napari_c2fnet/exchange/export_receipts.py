@@ -11,7 +11,7 @@ from pathlib import Path
 from napari_c2fnet.files import stamp
 from napari_c2fnet.project.project import Project
 
-LITTER = re.compile(r"Thumbs\.db|desktop\.ini|\.DS_Store|\._.*")
+IGNORED = re.compile(r"Thumbs\.db|desktop\.ini|\.DS_Store|\._.*")
 
 
 def keep_receipt(project: Project, folder: Path) -> None:
@@ -27,7 +27,7 @@ def has_receipt(project: Project, folder: Path) -> bool:
 
 def contents(folder: Path, pattern: str = "[!.]*") -> list[Path]:
     """What lies in a folder, less what systems leave there. Hidden files on top stay put."""
-    return sorted(path for path in folder.glob(pattern) if not LITTER.fullmatch(path.name))
+    return sorted(path for path in folder.glob(pattern) if not IGNORED.fullmatch(path.name))
 
 
 def _receipt(project: Project, folder: Path) -> Path:

@@ -19,7 +19,7 @@ class PairedLabels:
     labels: dict[str, list[LabelFile]]
     """By image name. An image may have several, such as a class map and an id map."""
     formats: list[Format]
-    lone: list[LabelFile]
+    unpaired: list[LabelFile]
     """Labels that fit no image."""
     problems: list[str]
 
@@ -39,12 +39,12 @@ def find_labels(project: Project, path: Path, progress: Progress) -> PairedLabel
         images = [name for name, file in files.items() if file not in own]
         within = source.folder.as_posix()
         pairing = pair(images, list(by_name), same_suffix=format.name == "coco", within=within)
-        lone = [label for name in pairing.lone_labels for label in by_name[name]]
+        unpaired = [label for name in pairing.unpaired_labels for label in by_name[name]]
         if not (pairing.pairs or pairing.contested or pairing.ambiguous):
-            (strays if format.common_suffix else found.lone).extend(lone)
+            (strays if format.common_suffix else found.unpaired).extend(unpaired)
             continue
         found.formats.append(format)
-        found.lone.extend(lone)
+        found.unpaired.extend(unpaired)
         pairs = {image: [name] for image, name in pairing.pairs.items()}
         for image, names in (pairs | pairing.contested).items():
             found.labels[image] += [label for name in names for label in by_name[name]]
@@ -52,11 +52,11 @@ def find_labels(project: Project, path: Path, progress: Progress) -> PairedLabel
             where = by_name[name][0].where
             found.problems.append(f"{where}: fits {either(fits)}, so it was not imported")
     if not found.formats:
-        if lone := found.lone or strays:
+        if unpaired := found.unpaired or strays:
             example = f"named like {entries[0].name}" if entries else "yet to be added"
             cause = f"fits no image of the project, whose images are {example}"
-            others = f"; nor do the other {len(lone) - 1}" * (len(lone) > 1)
-            raise LabelError(f"{lone[0].where}: {cause}{others}")
+            others = f"; nor do the other {len(unpaired) - 1}" * (len(unpaired) > 1)
+            raise LabelError(f"{unpaired[0].where}: {cause}{others}")
         known = ", ".join(format.title for format in FORMATS if format.imports)
         raise LabelError([*found.problems, f"{path}: holds no masks or other labels ({known})"][0])
     if {"png", "yolo"} & {f.name for f in found.formats} and (legend := _legend_above(source)):

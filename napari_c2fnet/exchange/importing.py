@@ -62,9 +62,9 @@ def import_labels(
     importer = _Importer(project, replace, progress, found.problems)
     with deferred_flush(project.path):
         counts = importer.take_all(found.labels)
-    problems = found.problems + [f"{f.where}: fits no image" for f in found.lone[:LISTED]]
-    if len(found.lone) > LISTED:
-        problems.append(f"{source}: {len(found.lone) - LISTED} more labels fit no image")
+    problems = found.problems + [f"{f.where}: fits no image" for f in found.unpaired[:LISTED]]
+    if len(found.unpaired) > LISTED:
+        problems.append(f"{source}: {len(found.unpaired) - LISTED} more labels fit no image")
     return Imported(
         accepted=counts["accepted"] + counts["empty"],
         drafted=counts["drafted"],
@@ -250,8 +250,9 @@ def _summary(counts: Counter[str], found: PairedLabels, images: int) -> str:
         "{} refused": counts["failed"],
     }
     rest = "".join(f"; {text.format(count)}" for text, count in outcomes.items() if count)
-    lone = f"; {plural(len(found.lone), 'label')} fit no image" * bool(found.lone)
+    unpaired = f"; {plural(len(found.unpaired), 'label')} fit no image" * bool(found.unpaired)
     return (
         f"Paired {len(found.labels)} of {plural(images, 'image')} with "
-        f"{' and '.join(format.title for format in found.formats)}{lone}. Imported {labels}{rest}."
+        f"{' and '.join(format.title for format in found.formats)}{unpaired}. "
+        f"Imported {labels}{rest}."
     )

@@ -39,9 +39,9 @@ class LabelledImage:
 class FinetuneData:
     labels: list[LabelledImage]
     disputed: int
-    """How many more were left out, as slips."""
+    """How many more were left out, as likely mistakes."""
     trusted: bool
-    """Whether they bear the current model out where it is sure. If not, the rest is empty."""
+    """Whether they agree with the current model where it is sure. If not, the rest is empty."""
     reference_masks: dict[str, np.ndarray]
     """Its sure proposals on images without labels, as small bool masks: for the gate."""
     pseudo_labels: list[Example]

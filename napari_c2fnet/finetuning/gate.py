@@ -44,7 +44,7 @@ class LabelScore:
     @classmethod
     def of(cls, view: View, truth: np.ndarray, from_proposal: bool) -> "LabelScore":
         def after_clicks(start: np.ndarray) -> float:
-            masks = corrections(lambda mask, scores: next(view.answers(mask, scores)), start, truth)
+            masks = corrections(lambda mask, marks: next(view.answers(mask, marks)), start, truth)
             return max(dice(mask, truth) for mask in islice(masks, CLICKS + 1))
 
         ceiling, proposal = GOOD_ENOUGH if from_proposal else 1, view.propose()
@@ -66,7 +66,7 @@ def compare_models(
     basis: str,
     kept: Sequence[float] = (),
 ) -> GateResult:
-    """From the two models' marks on the same held-out labels.
+    """From the two models' scores on the same held-out labels.
 
     `kept` is the new model's Dice against the old one's sure proposals on unlabelled images.
     A few held-out labels, some of them wrong, can miss harm that these show.
@@ -74,7 +74,7 @@ def compare_models(
     old, new = (np.array([(m.proposed, m.clicked) for m in scores]) for scores in (before, after))
     gains = new - old
     better, clicks_hold = gains[:, 0].mean() > MIN_GAIN, gains[:, 1].mean() > -CLICK_TOLERANCE
-    # A sure proposal is sometimes wrong, and rightly changed, so the worst eighth is let off.
+    # A sure proposal is sometimes wrong, and rightly changed, so the worst eighth is not counted.
     losses = sorted(max(GOOD_ENOUGH - x, 0) for x in kept)[: len(kept) - len(kept) // 8]
     steady = sum(losses) <= MAX_DRIFT * len(kept)
     was, now = float(old[:, 0].mean()), float(new[:, 0].mean())

@@ -69,9 +69,9 @@ def split(
 
 
 def trusted(labels: Sequence[LabelInfo]) -> bool:
-    """Whether the labels bear the model out where it is sure. For a new target they do not.
+    """Whether the labels agree with the model where it is sure. For a new target they do not.
 
-    Slips must be in the minority, and are kept out of the median, which they would drag down.
+    Mistaken labels must be few. They are left out of the median, which they would lower.
     """
     agreements = [label.agreement for label in labels if label.sure]
     rest = [agreement for agreement in agreements if agreement >= DISPUTED]
@@ -79,14 +79,14 @@ def trusted(labels: Sequence[LabelInfo]) -> bool:
 
 
 def undisputed(labels: Sequence[LabelInfo]) -> list[int]:
-    """All but those that flatly contradict a trusted model where it is sure: most are slips."""
+    """All but those that contradict a trusted model where it is sure: most are mistakes."""
     trust, excused = trusted(labels), false_alarms(labels)
     disputed = (trust and label.sure and label.agreement < DISPUTED for label in labels)
     return [i for i, is_disputed in enumerate(disputed) if excused[i] or not is_disputed]
 
 
 def false_alarms(labels: Sequence[LabelInfo]) -> np.ndarray:
-    """Which are empty under a sure proposal, as are the two most like them. That is no slip."""
+    """Which are empty under a sure proposal, like the two most similar. The model is wrong."""
     denied = np.array([label.sure and label.empty for label in labels], bool)
     if denied.sum() < NEIGHBOURS:
         return np.zeros_like(denied)

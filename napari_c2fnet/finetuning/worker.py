@@ -51,7 +51,7 @@ RECIPE = Recipe(
         around_object=0.1, close_up=0, stray=0, warp=0.4, quarter_turns=0, colour=0.3
     ),
 )
-"""The proposer is left alone: on so few labels it learns them by heart, and spoils other frames."""
+"""The proposer is left alone: on so few labels it overfits, and gets worse on other frames."""
 GPU_SHAPES, GPU_BATCH = ((24, 0), (32, 0), (28, 2)), 16
 IMAGE_BYTES = 600_000_000
 """Of a GPU's memory, for each image in a step: 420 MB in float32, and room to spare."""
@@ -83,7 +83,7 @@ def finetune(
         on_cpu = attempt.device == "cpu"
         seconds = seconds or (CPU_SECONDS if on_cpu else GPU_SECONDS) * (LONGER if longer else 1)
         data = attempt.read_labels(round(seconds * (0.7 if on_cpu else 10)))
-        if len(labels := data.labels) < MIN_LABELS:  # The rest are unreadable, or slips.
+        if len(labels := data.labels) < MIN_LABELS:  # The rest are unreadable, or likely mistakes.
             raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; {len(labels)} can be used.")
         attempts = attempt.project.models.versions()
         judged = {key for version in attempts if version.passed for key in version.held_out}

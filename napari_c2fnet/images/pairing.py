@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.files import fold_name
 from napari_c2fnet.images.folder_names import SPLIT_WORDS, outlined, place_of, role, unaffixed
-from napari_c2fnet.images.scan import LITTER, SUFFIXES, natural_key
+from napari_c2fnet.images.scan import IGNORED, SUFFIXES, natural_key
 from napari_c2fnet.images.stems import plain_stem, unique_stems
 
 PICTURES = SUFFIXES | {".gif"}
@@ -27,8 +27,8 @@ class Pairing:
     """Images that several labels fit equally well."""
     ambiguous: dict[str, list[str]]
     """Labels that fit several images equally well."""
-    lone_images: list[str]
-    lone_labels: list[str]
+    unpaired_images: list[str]
+    unpaired_labels: list[str]
 
     @property
     def doubts(self) -> list[str]:
@@ -70,8 +70,8 @@ def pair(
         pairs={image: found[0] for image, found in best.items() if len(found) == 1},
         contested={image: found for image, found in best.items() if len(found) > 1},
         ambiguous=ambiguous,
-        lone_images=[image for image in images if image not in best],
-        lone_labels=[label for label in labels if label not in used],
+        unpaired_images=[image for image in images if image not in best],
+        unpaired_labels=[label for label in labels if label not in used],
     )
 
 
@@ -110,10 +110,10 @@ class _Finder:
 
 
 def list_files(folder: Path) -> list[str]:
-    """Paths below `folder`, in natural order, without system litter, projects or zarr's chunks."""
+    """Paths below `folder`, in natural order, without hidden files, projects or zarr's chunks."""
     names = []
     for parent, subfolders, files in os.walk(folder):
-        subfolders[:] = [s for s in subfolders if s.endswith(".zarr") or not LITTER.fullmatch(s)]
+        subfolders[:] = [s for s in subfolders if s.endswith(".zarr") or not IGNORED.fullmatch(s)]
         if parent.endswith(".zarr"):  # Only the labels of an OME-Zarr image, not its chunks.
             subfolders[:] = [s for s in subfolders if s == "labels"]
         elif Path(parent).parent.parent.name.endswith(".zarr"):

@@ -1,4 +1,4 @@
-"""PNG files that say what they were predicted from, so that a folder of them needs no ledger.
+"""PNG files that say what they were predicted from, so that a folder of them needs no index.
 
 The signature is a text chunk of digests at the end of the file. It holds no name or path.
 """

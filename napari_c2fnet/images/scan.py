@@ -19,7 +19,7 @@ SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", 
 UNREADABLE = {".heic", ".heif", ".avif"}
 """Found all the same, so that their owner is told why they are missing."""
 FOUND = SUFFIXES | VIDEO_SUFFIXES | UNREADABLE
-LITTER = re.compile(
+IGNORED = re.compile(
     r"\..*|.*\.(c2fnet|zarr)|__MACOSX|@eaDir|#recycle|\$RECYCLE\.BIN|System Volume Information"
     r"|lost\+found|DICOMDIR",
     re.IGNORECASE | re.DOTALL,
@@ -87,7 +87,7 @@ def _walk(folder: Path, passed: Skipped, visited: set[Path]) -> Iterator[Path]:
     visited.add(real)
     try:
         with os.scandir(folder) as listing:
-            items = [item for item in listing if not LITTER.fullmatch(item.name)]
+            items = [item for item in listing if not IGNORED.fullmatch(item.name)]
     except OSError as error:
         passed.problems.append(f"{folder}: {error.strerror}")
         return

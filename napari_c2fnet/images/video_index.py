@@ -31,7 +31,7 @@ TIMED = {"mov", "matroska", "mpegts"}
 REORDERING = 24
 """More frames than any codec moves between the order of storing and the order of showing."""
 SPACING = 8
-"""The fewest frames between two landmarks; in some codecs every frame is a keyframe."""
+"""The fewest frames between two seek points; in some codecs every frame is a keyframe."""
 PLACES = 2**16
 """More packets than ever follow one byte offset."""
 ORIENTATIONS = {(-1, 0, 0, 1): 2, (-1, 0, 0, -1): 3, (1, 0, 0, -1): 4, (0, 1, 1, 0): 5,
@@ -216,7 +216,7 @@ def _packets(stream: av.VideoStream) -> Packets:
 
 
 def _packets_from(stream: av.VideoStream, start: Keyframe, seek: bool) -> Packets:
-    """From the landmark's own packet on; none if that does not turn up."""
+    """From the seek point's own packet on; none if that does not turn up."""
     packets = _packets(stream)
     if seek:
         try:

@@ -87,7 +87,7 @@ def _player(path: Path, progress: Progress = no_progress) -> Player:
 
 
 def close_videos() -> None:
-    """Lets go of the videos read last. Windows cannot move or delete a file that is open."""
+    """Closes the videos that were read last. Windows cannot move or delete an open file."""
     with _players_lock:
         while _players:
             _players.popitem()[1].close()

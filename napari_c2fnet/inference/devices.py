@@ -36,7 +36,7 @@ def device_name(device: str) -> str:
 
 
 def about_gpus() -> str:
-    """Which GPUs there are, or why there is none and what would mend that."""
+    """Which GPUs there are, or why there is none and what would fix that."""
     if not (maker := _gpu_driver()):
         return "No GPU driver was found."
     import torch

@@ -43,6 +43,7 @@ class View:
         return float(np.interp(self.confidence, *CALIBRATION))
 
     def propose(self) -> np.ndarray:
+        """The model's mask, without any marks."""
         return enlarge(self.logits, self.image.shape) > 0
 
     def probabilities(self) -> np.ndarray:

@@ -29,7 +29,7 @@ class Classes:
         self._index, self._store = index, MaskStore(index.path.parent)
 
     def all(self) -> list[ObjectClass]:
-        """Never empty. The first is the class of every object that has been given none."""
+        """The classes. There is at least one, and an object with no class has the first."""
         return self._named() or [DEFAULT]
 
     def names(self) -> list[str]:

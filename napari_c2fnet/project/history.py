@@ -47,7 +47,7 @@ def conflicting_labels(project: Project, name: str) -> list[Revision]:
 
 
 def disagreements(project: Project) -> list[Disagreement]:
-    """The review queue, in the order of the images."""
+    """The images for which a merge has left several labels. Each result has its `labels`."""
     sql = f"""
         SELECT name FROM images WHERE name IN (
             SELECT name FROM revisions WHERE {UNFOLLOWED} GROUP BY name HAVING COUNT(*) > 1
@@ -60,7 +60,7 @@ def disagreements(project: Project) -> list[Disagreement]:
 
 
 def choose(project: Project, disagreement: Disagreement, label: Revision) -> Revision:
-    """Makes one of its labels the image's. The others stay in the history."""
+    """Ends a disagreement: one of its labels becomes the image's. The rest stay in the history."""
     return restore(project, label, over=disagreement.labels)
 
 

@@ -58,7 +58,7 @@ class Models:
         return [0, *sorted(int(match[1]) for match in found if match)]
 
     def versions(self) -> list[Version]:
-        """Oldest first."""
+        """Every version of the model, oldest first."""
         return [self.version(number) for number in self.numbers()]
 
     def version(self, number: int) -> Version:
@@ -106,6 +106,7 @@ class Models:
             raise DamageError(f"{path}: damaged; run `c2fnet check`") from error
 
     def use(self, number: int) -> None:
+        """Puts a version in use. Version 0 is the shipped model."""
         Header.read(self.file(number))
         with self.locked(), atomic_write(self.folder / "current") as partial:
             partial.write_text(str(number), "ascii")

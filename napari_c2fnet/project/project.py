@@ -74,6 +74,7 @@ class Project(Queries):
 
     @classmethod
     def open(cls, path: str | Path, *, create: bool = False) -> Self:
+        """Opens a project, or with `create` makes it if needed. Use it in a `with` block."""
         path = Path(path).resolve()
         index, store = path / INDEX, MaskStore(path)
         require_known(path, store.description().get("format", 0))
@@ -92,7 +93,7 @@ class Project(Queries):
         return cls(path)
 
     def close(self) -> None:
-        """Lets go of every file, so that on Windows too they can be moved or deleted."""
+        """Closes every file, so that the project can be moved or deleted, also on Windows."""
         self.index.close()
         if video := sys.modules.get("napari_c2fnet.images.video_reader"):  # It is slow to import.
             video.close_videos()
@@ -134,11 +135,11 @@ class Project(Queries):
         return self._identity.file(self.entry(name))
 
     def image(self, name: str) -> np.ndarray:
-        """(rows, columns, 3) uint8 RGB."""
+        """The image's pixels, as (rows, columns, 3) uint8 RGB."""
         return read_image(self.file(name), self.entry(name).frame)
 
     def read(self, revision: Revision) -> np.ndarray:
-        """Object ids, uint8 or uint16. Raises `DamageError`, and never mistakes damage for 0."""
+        """A revision's mask, as uint8 or uint16 ids. Raises `DamageError` if it is damaged."""
         return self.store.read(revision.key)
 
     def mask(self, name: str) -> np.ndarray | None:

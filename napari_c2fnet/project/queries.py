@@ -40,7 +40,7 @@ class Queries:
         return {"images": sum(found.values())} | {s.value: found.get(s, 0) for s in State}
 
     def entries(self, states: Sequence[State] = tuple(State)) -> list[Entry]:
-        """In the order of adding."""
+        """The images in these states, in the order of adding. Each has a `name`."""
         return self.index.entries(f"state IN ({placeholders(states)})", *states)
 
     def states(self) -> dict[str, str]:

@@ -13,6 +13,8 @@ FORMAT = 1
 
 
 class State(StrEnum):
+    """How far the work on an image is. Accepted and empty images have a label."""
+
     UNSEEN = "unseen"
     DRAFT = "draft"
     ACCEPTED = "accepted"
@@ -66,7 +68,10 @@ def current_author() -> str:
 
 @dataclass(frozen=True)
 class Details:
-    """How a mask came to be, and what its objects are."""
+    """How a mask was made, and what its objects are.
+
+    `classes` gives class names by object id. An object without one has the first class.
+    """
 
     author: str = field(default_factory=current_author)
     origin: str = "script"

@@ -30,7 +30,10 @@ class Pick:
 
 
 class Queue:
-    """Picks in `order`, one of `ORDERS`; by default in the one that the project is set to."""
+    """Chooses what to label next.
+
+    `order` is "shuffled", "doubtful" or "files". By default it is the project's setting.
+    """
 
     def __init__(self, project: Project, order: str | None = None) -> None:
         self.project, self.scores = project, project.scores
@@ -61,7 +64,7 @@ class Queue:
         return [score.name for score in self.scores.of([State.UNSEEN], score_cache.SUREST, count)]
 
     def suspects(self) -> list[str]:
-        """Labelled images that the model disputes, the worst first."""
+        """The names of labelled images on which the model disagrees, the worst first."""
         return [
             score.name
             for score in self.scores.of(LABELLED, score_cache.MOST_DISPUTED)

@@ -28,7 +28,7 @@ class Finetuner:
     def open(self, project: Project | None) -> None:
         self._project, self._has_model = project, False
         self.auto = bool(project and project.setting("auto", True))
-        self._accepted = jobs.CORRECTIONS  # Corrections from an earlier sitting count too.
+        self._accepted = jobs.CORRECTIONS  # Corrections from an earlier session count too.
         self._announced: int | None = None
         """The model in use that the message is about."""
 

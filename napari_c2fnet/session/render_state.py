@@ -1,4 +1,4 @@
-"""What a viewer draws for a sheet, worked out ahead so that drawing takes no time."""
+"""What a viewer draws for an editor, worked out ahead so that drawing takes no time."""
 
 from dataclasses import dataclass
 

@@ -265,7 +265,7 @@ class Session:
         self.reason = suggestion.reason if suggestion else self.reason
 
     def _history(self, name: str) -> UndoHistory | None:
-        """The one from earlier in this sitting, unless someone else has saved the image since."""
+        """The one from earlier in this session, unless someone else has saved the image since."""
         revisions, known = self.project.revisions(name), self._histories.get(name)
         if known and known.stored == (revisions[-1].key if revisions else None):
             return known

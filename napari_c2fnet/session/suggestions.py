@@ -41,7 +41,7 @@ class Suggestions:
         self.updating = self._pool.submit(self._update)
 
     def accepted(self, editor: Editor, label: Revision) -> None:
-        """Quick. `label` is what the sheet's step has just been stored as."""
+        """Quick. `label` is what the editor's step has just been stored as."""
         if editor.prediction and editor.prediction.version == self._version:
             self.tracker.keep(label, editor.prediction.view, editor.step.objects)
         self.update()

@@ -102,7 +102,7 @@ class Workspace:
         return None
 
     def check(self, *folders: Path) -> None:
-        """Mends the project, looking for moved images in `folders` too, and opens it afresh."""
+        """Repairs the project, looking for moved images in `folders` too, and opens it afresh."""
         if (path := self._path) is None:
             self.messages.fail("Open a project first.")
             return

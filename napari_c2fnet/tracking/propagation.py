@@ -19,7 +19,7 @@ ALIGNED = 0.8
 SAME_SCENE = 0.78
 """The least mean likeness of best-matching cells. Unrelated endoscopy images reach 0.77."""
 TEXTURE, MEANING = 2, 4
-"""Which of a glance's features tell scenes apart, and which match parts of objects."""
+"""Which of an embedding's features tell scenes apart, and which match parts of objects."""
 TEMPERATURE = 0.03
 CORRECTION, LABEL = 0.5, 0.3
 """The weights of what the person changed in the source, and of the label itself."""

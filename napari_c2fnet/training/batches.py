@@ -24,7 +24,7 @@ Prepared = tuple[Augmented, np.ndarray | None]
 class Batch:
     samples: list[Augmented]
     others: list[np.ndarray | None]
-    """For each sample, the unlabelled region that its drill is about, if any."""
+    """For each sample, the unlabelled region that its clicks are about, if any."""
     rounds: int
     rng: np.random.Generator
 

@@ -1,4 +1,4 @@
-"""The corrector's training: a wrong mask, and a simulated annotator who mends it."""
+"""The corrector's training: a wrong mask, and a simulated annotator who corrects it."""
 
 from dataclasses import dataclass, field
 

@@ -41,7 +41,7 @@ class Recipe:
     detached: bool = False
     """The corrector learns from the encoder's features, and teaches the encoder nothing."""
     other_objects: float = 0.0
-    """The share of the corrector's drills that involve a region that is not the label."""
+    """The share of the corrector's examples that involve a region that is not the label."""
     mixed_precision: bool = True
     """bfloat16, where that is faster."""
     compiled: bool = False

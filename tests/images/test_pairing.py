@@ -28,7 +28,7 @@ def test_published_namings_pair(image, label):
 def test_folders_that_disagree_never_pair_by_elimination():
     pairing = pair(["case1/1.jpg", "case2/1.jpg"], ["case1/1.png", "case3/1.png"])
     assert pairing.pairs == {"case1/1.jpg": "case1/1.png"}
-    assert (pairing.lone_images, pairing.lone_labels) == (["case2/1.jpg"], ["case3/1.png"])
+    assert (pairing.unpaired_images, pairing.unpaired_labels) == (["case2/1.jpg"], ["case3/1.png"])
 
 
 def test_a_pairing_that_could_go_two_ways_is_not_made():

@@ -36,8 +36,8 @@ def folder(tmp_path):
 
 def test_images_come_in_natural_order_and_litter_is_ignored(project, folder):
     wanted = ["2.PNG", "10.jpg", "a.jpg", "a.png", "ポリープ/é.Tiff"]
-    litter = ["._2.PNG", "Thumbs.db", "__MACOSX/a.jpg", "@eaDir/a.jpg", "old.c2fnet/cache/a.png"]
-    added = project.add(make(folder, *wanted, *litter, "README", ".git/a.png"))
+    hidden = ["._2.PNG", "Thumbs.db", "__MACOSX/a.jpg", "@eaDir/a.jpg", "old.c2fnet/cache/a.png"]
+    added = project.add(make(folder, *wanted, *hidden, "README", ".git/a.png"))
     assert names(project) == wanted
     assert (added.new, added.problems, added.note) == (5, [], "")
 

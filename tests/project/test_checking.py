@@ -131,7 +131,7 @@ def test_an_array_without_a_row_is_kept_but_displaces_no_later_label(project):
     for revision in lost:
         project.index.forget(revision.name, revision.key)
     later = project.accept("a.png", blob(2))
-    assert len(check_project(project.path).mended) == 2
+    assert len(check_project(project.path).repaired) == 2
     assert project.revisions("a.png") == [lost[0], later]
     assert project.label("b.png") == lost[1]
 
@@ -151,7 +151,7 @@ def test_a_damaged_model_gives_way_to_the_last_good_one(project, tmp_path, harm,
     assert models.adopt(tmp_path / "w.safetensors").number == 3
 
 
-def test_a_damaged_pointer_and_cache_are_mended(project):
+def test_a_damaged_pointer_and_cache_are_repaired(project):
     for name in "models/current", "cache/scores.sqlite":
         (project.path / name).parent.mkdir()
         (project.path / name).write_bytes(b"\xff" * 4096)
@@ -173,7 +173,7 @@ def test_moved_and_renamed_images_are_found_by_content(worked, tmp_path, capsys)
     assert command(capsys, "check", worked.path, "--images", moved)[0] == 0
     worked.close()
     (worked.path / "index.sqlite").unlink()
-    assert len(check_project(worked.path).mended) == 1
+    assert len(check_project(worked.path).repaired) == 1
     with Project.open(worked.path) as project:
         np.testing.assert_array_equal([project.image(name) for name in NAMES], expected)
 
@@ -183,7 +183,7 @@ def test_moved_images_are_told_from_their_copies_in_an_export(worked, tmp_path, 
     export_labels(worked, tmp_path / "an-export")
     move(tmp_path / "images", tmp_path / "z")
     shutil.rmtree(tmp_path / "images", ignore_errors=True)
-    [found] = check_project(worked.path, [tmp_path]).mended
+    [found] = check_project(worked.path, [tmp_path]).repaired
     assert {worked.file(name).parent.name for name in NAMES} == {"z"}
     assert str(tmp_path / "z") in found
 

@@ -52,7 +52,7 @@ def test_format_1_opens_with_all_that_it_holds(path):
 
 def test_format_1_is_sound_and_its_index_can_be_rebuilt(path):
     result = check_project(path)
-    assert (result.mended, result.problems) == ([], [])
+    assert (result.repaired, result.problems) == ([], [])
     before = contents(path)
     (path / "index.sqlite").unlink()
     check_project(path)

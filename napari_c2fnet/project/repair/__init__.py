@@ -1,1 +1,1 @@
-"""`c2fnet check`: finding and mending damage."""
+"""`c2fnet check`: finding and repairing damage."""

@@ -1,4 +1,4 @@
-"""Finding and mending damage. What is damaged is set aside in `damaged/`, and never deleted."""
+"""Finding and repairing damage. What is damaged is set aside in `damaged/`, and never deleted."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from napari_c2fnet.project.repair.relink_images import relink_images
 
 @dataclass(frozen=True)
 class Checked:
-    mended: list[str]
+    repaired: list[str]
     """What was put right with nothing lost."""
     problems: list[str]
     """What was lost, with what is used in its place, and what is still wrong."""
@@ -44,16 +44,16 @@ def check_project(
     path, folders = Path(path).resolve(), [Path(folder).resolve() for folder in images]
     if absent := [folder for folder in folders if not folder.is_dir()]:
         raise ProjectError(f"{absent[0]}: no such folder")
-    mended: list[str] = []
+    repaired: list[str] = []
     problems: list[str] = []
     with writing(path):
         if not _index_is_sound(path):
             rebuild_index(path, progress)
-            mended.append(f"{INDEX} was damaged or missing, and has been rebuilt.")
+            repaired.append(f"{INDEX} was damaged or missing, and has been rebuilt.")
             if not (path / JOURNAL).exists():
-                mended.append(f"{JOURNAL} is missing too: add the images without masks again.")
+                repaired.append(f"{JOURNAL} is missing too: add the images without masks again.")
         with Project.open(path) as project:
-            repairer = _Repairer(project, mended, problems)
+            repairer = _Repairer(project, repaired, problems)
             repairer.masks(progress)
             repairer.classes()
             repairer.models()
@@ -62,11 +62,11 @@ def check_project(
                 project, folders, forget_missing, accept_changed, progress
             )
             counts = project.counts()
-    mended, problems = mended + relinked, problems + missing
-    verdict = "" if problems else " All is well now." if mended else " All is well."
+    repaired, problems = repaired + relinked, problems + missing
+    verdict = "" if problems else " All is well now." if repaired else " All is well."
     labels = counts["accepted"] + counts["empty"]
     last = f"Images: {counts['images']:,}. Labels that read back whole: {labels:,}.{verdict}"
-    return Checked(mended, problems, "\n".join([*mended, last]))
+    return Checked(repaired, problems, "\n".join([*repaired, last]))
 
 
 def _index_is_sound(path: Path) -> bool:
@@ -84,8 +84,8 @@ def _index_is_sound(path: Path) -> bool:
 
 
 class _Repairer:
-    def __init__(self, project: Project, mended: list[str], problems: list[str]) -> None:
-        self.project, self.mended, self.problems = project, mended, problems
+    def __init__(self, project: Project, repaired: list[str], problems: list[str]) -> None:
+        self.project, self.repaired, self.problems = project, repaired, problems
         self.index, self.store = project.index, project.store
 
     def masks(self, progress: Progress) -> None:
@@ -94,7 +94,7 @@ class _Repairer:
             for leftover in self.store.path.glob(PARTIAL):
                 remove_if_possible(leftover)
         adopted, unreadable = adopt(self.index, self.store, progress)
-        self.mended += [
+        self.repaired += [
             f"{revision.name}: a mask that the index lacked is now among its revisions."
             for revision in adopted
         ]
@@ -147,7 +147,7 @@ class _Repairer:
                 attributes_of(entry, revision, position, work),
             )
             self.store.write(key, mask, attributes, lambda: set_aside(self.project.path, array))
-        return self.mended.append(f"{name}: the record of a mask was damaged, and is restored.")
+        return self.repaired.append(f"{name}: the record of a mask was damaged, and is restored.")
 
     def _give_up(self, revision: Revision) -> None:
         name = revision.name
@@ -174,7 +174,7 @@ class _Repairer:
             named = self.index.setting("classes", [])
             if self.store.description().get("classes") != named:
                 self.store.describe(named)
-                self.mended.append("The list of classes in labels.zarr has been written again.")
+                self.repaired.append("The list of classes in labels.zarr has been written again.")
 
     def models(self) -> None:
         models = self.project.models
@@ -220,4 +220,4 @@ class _Repairer:
                 sound = isinstance(error, sqlite3.OperationalError)  # It is only in use.
             if not sound:
                 remove(path)
-                self.mended.append(f"cache/{path.name} was damaged, and will be made again.")
+                self.repaired.append(f"cache/{path.name} was damaged, and will be made again.")

@@ -46,7 +46,7 @@ class _File:
 def relink_images(
     project: Project, folders: Sequence[Path], forget: bool, accept: bool, progress: Progress
 ) -> tuple[list[str], list[str]]:
-    """Looks in `folders`, and in the project's own. Returns what was mended, and the problems."""
+    """Looks in `folders`, and in the project's own. Returns what was repaired, and the problems."""
     index, counts = project.index, Counter[str]()
     files = _files(project)
     present: dict[Path, _File] = {}

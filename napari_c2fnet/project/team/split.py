@@ -90,8 +90,8 @@ def _write_part(
                 )
                 Merger(part, project, Counter(), problems).take(entries, progress)
                 if project.models.folder.is_dir():
-                    litter = shutil.ignore_patterns(".*", "*.lock")
-                    shutil.copytree(project.models.folder, part.models.folder, ignore=litter)
+                    hidden = shutil.ignore_patterns(".*", "*.lock")
+                    shutil.copytree(project.models.folder, part.models.folder, ignore=hidden)
             rename(staged, path)
     finally:
         remove_if_possible(staged)
