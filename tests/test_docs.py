@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import json
 import re
 import shlex
 import shutil
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 import typer
 
+import napari_c2fnet
 from napari_c2fnet import Project, import_labels
 from napari_c2fnet.cli import app, main
 
@@ -97,3 +99,13 @@ def test_every_source_file_that_the_manual_names_exists():
     names = set(re.findall(r"`(\w+/[\w/]+\.py)`", text))
     assert len(names) > 10
     assert not [n for n in names if not any((ROOT / f / n).exists() for f in ("", "napari_c2fnet"))]
+
+
+@pytest.mark.parametrize(
+    "release", sorted((ROOT / "tests/releases").glob("*.json")), ids=lambda p: p.stem
+)
+def test_every_name_and_option_of_a_release_is_still_there(release):
+    promised, commands = json.loads(release.read_bytes()), typer.main.get_command(app).commands
+    assert all(getattr(napari_c2fnet, name) for name in promised["names"])
+    for name, options in promised["commands"].items():
+        assert set(options) <= {option for p in commands[name].params for option in p.opts}, name

@@ -173,3 +173,16 @@ def test_batches_fill_up_keep_their_order_and_read_only_a_little_ahead():
         seen.append(number)
     assert seen == loaded == list(range(99))
     assert max(sizes) == np.median(sizes) == 4
+
+
+def test_a_project_stands_for_its_images(images, tmp_path):
+    with Project.open(tmp_path / "study.c2fnet", create=True) as project:
+        project.add(images)
+    predict(images, tmp_path / "folder")
+    predict(project.path, tmp_path / "project")
+    ours, theirs = (
+        {path.name: read_image(path) for path in (tmp_path / name).glob("*.png")}
+        for name in ("project", "folder")
+    )
+    assert ours
+    np.testing.assert_equal(ours, theirs)
