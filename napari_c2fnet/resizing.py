@@ -32,3 +32,14 @@ def enlarge(logits: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     if max(shape[:2]) > 4 * len(logits):  # Straight interpolation would show as facets.
         logits = cv2.resize(logits, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
     return cv2.resize(logits, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
+
+
+def cells(mask: np.ndarray, grid: int) -> np.ndarray:
+    """The share of each of the encoder's cells that a small bool mask covers."""
+    return cv2.resize(mask.astype(np.float32), (grid, grid), interpolation=cv2.INTER_AREA)
+
+
+def miniature(ids: np.ndarray, side: int) -> np.ndarray:
+    """Object ids as a small uint16 square."""
+    rows, columns = ((np.arange(side) + 0.5) * length // side for length in ids.shape)
+    return ids[np.ix_(rows.astype(int), columns.astype(int))].astype(np.uint16)

@@ -16,8 +16,10 @@ from napari_c2fnet.marks import Box
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Revision, State
-from napari_c2fnet.tracking.propagation import MOST_OBJECTS, cells, miniature
+from napari_c2fnet.resizing import cells, miniature
 
+SIDE = 192
+MOST_OBJECTS = 32
 LABELS = 40
 """The newest labels of each class that serve as its examples."""
 RIDGE = 0.3
@@ -27,7 +29,7 @@ MARGIN = 0.15
 
 def object_features(embedding: Embedding, ids: np.ndarray) -> dict[int, np.ndarray]:
     """Each object's mean over the deepest features, which light and distance sway least."""
-    small, grid = miniature(ids), embedding.engine.grid
+    small, grid = miniature(ids, SIDE), embedding.engine.grid
     features = embedding.engine.fetch(embedding.features[-1]).reshape(-1, grid**2)
     numbers = np.unique(small[small > 0])[:MOST_OBJECTS]
     return {int(i): _unit(features @ cells(small == i, grid).ravel()) for i in numbers}

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.marks import Box
-from napari_c2fnet.resizing import enlarge, squash
+from napari_c2fnet.resizing import cells, enlarge, miniature, squash
 
 SIDE = 192
 """Frames are compared as squares of this size."""
@@ -106,22 +106,11 @@ def by_feature_matching(source: View, ids: np.ndarray, target: View) -> np.ndarr
     return _stretched(owners, ids.shape) * (enlarge(score, ids.shape) > 0)
 
 
-def cells(mask: np.ndarray, grid: int) -> np.ndarray:
-    """The share of each of the encoder's cells that a small bool mask covers."""
-    return cv2.resize(mask.astype(np.float32), (grid, grid), interpolation=cv2.INTER_AREA)
-
-
-def miniature(ids: np.ndarray) -> np.ndarray:
-    """Object ids as a small uint16 square."""
-    rows, columns = ((np.arange(SIDE) + 0.5) * side // SIDE for side in ids.shape)
-    return ids[np.ix_(rows.astype(int), columns.astype(int))].astype(np.uint16)
-
-
 def _objects(
     source: View, ids: np.ndarray, target: View
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """The ids with room for one more, their miniature, and their numbers if they can be carried."""
-    small = miniature(ids)
+    small = miniature(ids, SIDE)
     numbers = [int(number) for number in np.unique(small) if number]
     fits = ids.shape == source.image.shape[:2] == target.image.shape[:2]
     top = int(ids.max())
