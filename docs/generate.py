@@ -19,6 +19,7 @@ from napari_c2fnet._qt.canvas.keys import KEYS
 from napari_c2fnet.cli import app
 from napari_c2fnet.exchange.formats import EXPORTS, FORMATS
 from napari_c2fnet.project.classes import Classes
+from napari_c2fnet.project.groups import Groups
 from napari_c2fnet.project.models import Models
 
 DOCS = Path(__file__).parent
@@ -33,7 +34,8 @@ MEMBERS = {
 """Only these are public. What the manual shows must keep working in later releases."""
 NOT_CALLED = ("C2FNetError", "View", "Project")
 OF_A_PROJECT = {
-    "classes": (Classes, "add all"),
+    "classes": (Classes, "add all rename merge remove undo"),
+    "groups": (Groups, "sizes set"),
     "models": (Models, "file versions use go_back save_as adopt"),
 }
 

@@ -4,7 +4,7 @@ import errno
 import json
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +19,17 @@ class ImageError(C2FNetError):
 
 class LabelError(C2FNetError):
     """A mask or label file is unreadable, or does not fit its image."""
+
+
+class UnnamedValuesError(ValueError):
+    """A mask's `values` could mean several things, and the user must say which.
+
+    `parsing` makes it the cause of a `LabelError`.
+    """
+
+    def __init__(self, message: str, values: Iterable[int | str]) -> None:
+        super().__init__(message)
+        self.values = list(values)
 
 
 class ProjectError(C2FNetError):

@@ -86,6 +86,7 @@ print(*sys.modules)
     assert not {"torch", "onnxruntime", "zarr"} & set(python(script).split())
 
 
+@pytest.mark.window
 def test_the_manifest_is_valid():
     manifest = PluginManifest.from_distribution("napari-c2fnet")
     manifest.validate_imports()

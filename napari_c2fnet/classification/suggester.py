@@ -58,13 +58,13 @@ class ClassSuggester:
         if len(names) < 2:
             return
         with self._lock:
-            labels, examples, known = self._labels(names[0]), [], {}
+            labels, examples, known = self._labels(), [], {}
             for done, label in enumerate(labels):
                 progress("Studying the classes", done, len(labels))
                 with suppress(ImageError, DamageError):  # Reported when someone opens it.
                     known[label.key] = self._known.get(label.key) or self._load(label, seen or {})
                 for number, features in known.get(label.key, {}).items():
-                    examples.append((label.details.classes.get(number, names[0]), features))
+                    examples.append((label.class_of(number), features))
             self._known, self._fitted = known, _fit(examples)
             for path in self._folder.glob("[!.]*"):
                 if path.stem not in {f"{self._version}-{key}" for key in known}:
@@ -84,14 +84,14 @@ class ClassSuggester:
         }
         return {i: names[s.argmax()] for i, s in scores.items() if np.ptp(np.sort(s)[-2:]) > MARGIN}
 
-    def _labels(self, first: str) -> list[Revision]:
+    def _labels(self) -> list[Revision]:
         """The newest first. Only those saved since the last call are read from the index."""
         fresh = self._project.labels(after=self._newest)[::-1]
         renewed = {label.name for label in fresh}
         counts: Counter[str] = Counter()
         chosen = []
         for label in (*fresh, *(old for old in self._chosen if old.name not in renewed)):
-            names = set(label.details.classes.values()) or {first}
+            names = set(label.details.classes.values()) or {label.default_class}
             if label.state is State.ACCEPTED and min(counts[name] for name in names) < LABELS:
                 counts.update(names)
                 chosen.append(label)

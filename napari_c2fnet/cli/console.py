@@ -20,6 +20,21 @@ Model = Annotated[
     Path | None,
     typer.Option(metavar="FILE|PROJECT", help="A weights file, or a project's model in use."),
 ]
+Folders = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--folder",
+        metavar="NAME=ROLE",
+        help="What a sub-folder holds: images, masks, objects or ignore.",
+    ),
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Say what would be done, and change nothing.")
+]
+AllowMoves = Annotated[
+    bool,
+    typer.Option("--allow-moves", help="Let images move to another side of an exported split."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -29,6 +44,13 @@ def print_any_name() -> None:
         if isinstance(stream, io.TextIOWrapper):
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def pairs(words: list[str] | None, option: str) -> dict[str, str]:
+    """From the values of an option that is written as `A=B`."""
+    if wrong := [word for word in words or () if "=" not in word]:
+        raise typer.BadParameter(f"{option} {wrong[0]} has no =")
+    return {key: value for key, _, value in (word.partition("=") for word in words or ())}
 
 
 def existing(paths: Any) -> Any:

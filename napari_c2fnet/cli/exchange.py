@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from napari_c2fnet.cli.console import ProjectPath, finish, progress_bar
+from napari_c2fnet.cli.console import (
+    AllowMoves,
+    DryRun,
+    Folders,
+    ProjectPath,
+    finish,
+    pairs,
+    progress_bar,
+)
 from napari_c2fnet.exchange.formats import EXPORTS
 
 app = typer.Typer()
@@ -19,14 +27,29 @@ def import_(
         bool,
         typer.Option("--replace", help="Replace labels that differ. They stay as revisions."),
     ] = False,
+    folder: Folders = None,
+    value: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="VALUE=CLASS", help="The class, or background, of a number or #rrggbb in masks."
+        ),
+    ] = None,
+    fit: Annotated[
+        bool, typer.Option("--fit", help="Stretch masks whose size is wrong by 1% at most.")
+    ] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Import labels. The format is recognised from the files. Boxes become drafts."""
     from napari_c2fnet import Project
     from napari_c2fnet.exchange.importing import import_labels
 
     with Project.open(path) as project, progress_bar() as progress:
-        result = import_labels(project, labels, replace=replace, progress=progress)
-    finish(result.summary + " Give --replace to import those." * bool(result.kept), result.problems)
+        result = import_labels(
+            project, labels, replace=replace, folders=pairs(folder, "--folder"),
+            values={**pairs(value, "--value")}, fit=fit, dry_run=dry_run, progress=progress,
+        )  # fmt: skip
+    advice = "\nGive --replace to import those that differ." * bool(result.kept)
+    finish(result.summary + advice, result.problems)
 
 
 @app.command()
@@ -36,11 +59,15 @@ def export(
     format: Annotated[str, typer.Option(help=f"One of {', '.join(EXPORTS)}.")] = "png",
     split: Annotated[
         str | None,
-        typer.Option(metavar="TRAIN/VAL[/TEST]", help="Shares such as 80/10/10; by group."),
+        typer.Option(
+            metavar="TRAIN/VAL[/TEST]",
+            help="Shares such as 80/10/10, or the word folders for the data set's own.",
+        ),
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace this project's earlier export.")
     ] = False,
+    allow_moves: AllowMoves = False,
 ) -> None:
     """Export the accepted and empty images with their labels."""
     from napari_c2fnet import Project
@@ -48,6 +75,12 @@ def export(
 
     with Project.open(path) as project, progress_bar() as progress:
         result = export_labels(
-            project, target, format, split=split, overwrite=overwrite, progress=progress
+            project,
+            target,
+            format,
+            split=split,
+            overwrite=overwrite,
+            allow_moves=allow_moves,
+            progress=progress,
         )
     finish(result.summary, result.problems)

@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from napari_c2fnet.cli.console import AsJson, ProjectPath, existing, finish, progress_bar
+from napari_c2fnet.cli.console import (
+    AllowMoves,
+    AsJson,
+    DryRun,
+    Folders,
+    ProjectPath,
+    existing,
+    finish,
+    pairs,
+    progress_bar,
+)
 
 app = typer.Typer()
 
@@ -39,18 +49,27 @@ def add(
     keep_duplicates: Annotated[
         bool, typer.Option("--keep-duplicates", help="Keep video frames that hardly differ.")
     ] = False,
+    folder: Folders = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Add images to a project, creating it if need be."""
     from napari_c2fnet import FrameChoice, Project
     from napari_c2fnet.plurals import plural
+    from napari_c2fnet.project.add_plan import describe_groups, plan_adding
 
+    if dry_run:
+        plan = plan_adding(images, pairs(folder, "--folder"))
+        return finish(plan.summary, plan.problems)
     choice = FrameChoice(stride or 1, keep_duplicates) if stride or keep_duplicates else None
     with Project.open(path, create=True) as project, progress_bar() as progress:
-        added = project.add(images, progress, choice)
+        added = project.add(images, progress, choice, pairs(folder, "--folder"))
+        groups = describe_groups(project.groups.sizes()) if added.new else ""
     found = added.new or added.known or added.problems
     known = f"It had {plural(added.known, 'file')} already." * bool(added.known)
-    summary = " ".join(filter(None, [f"Added {plural(added.new, 'image')}.", known, added.note]))
-    finish(summary, added.problems if found else [f"{images[0]}: holds no images"])
+    summary = " ".join(
+        filter(None, [f"Added {plural(added.new, 'image')}.", known, groups, added.note])
+    )
+    return finish(summary, added.problems if found else [f"{images[0]}: holds no images"])
 
 
 @app.command()
@@ -59,6 +78,7 @@ def status(path: ProjectPath, as_json: AsJson = False) -> None:
     from napari_c2fnet import Project
 
     with Project.open(path) as project:
+        project.catch_up()
         counts = project.counts() | {"model": project.models.current()}
     table = "\n".join(f"{key:<9}{count:>8}" for key, count in counts.items())
     typer.echo(json.dumps(counts) if as_json else table)
@@ -70,12 +90,68 @@ def classes(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[NAME[=#rrggbb]]...", show_default=False)
     ] = None,
+    rename: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="OLD NEW", help="Rename a class.")
+    ] = None,
+    merge: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="OLD INTO", help="Give one class's objects another class."),
+    ] = None,
+    remove: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help='Remove a class. Its objects get the class "object".'),
+    ] = None,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take back the last rename, merge or removal.")
+    ] = False,
 ) -> None:
     """List a project's classes, after adding or recolouring those named."""
     from napari_c2fnet import Project
 
     with Project.open(path) as project:
+        if undo:
+            project.classes.undo()
+        if rename:
+            project.classes.rename(*rename)
+        if merge:
+            project.classes.merge(*merge)
+        if remove:
+            project.classes.remove(remove)
         for name, _, colour in (text.partition("=") for text in names or ()):
             project.classes.add(name, colour or None)
         for kind in project.classes.all():
             typer.echo(f"{kind.colour}  {kind.name}")
+
+
+@app.command()
+def groups(
+    path: ProjectPath,
+    depth: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Group by the first N folders of each name."),
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="Group by what this finds in each name.")
+    ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(metavar="CSV", callback=existing, help="Group by a table of image names."),
+    ] = None,
+    column: Annotated[
+        str | None, typer.Option(help="The table's column of groups, if it has several.")
+    ] = None,
+    default: Annotated[
+        bool, typer.Option("--default", help="Go back to the default rule.")
+    ] = False,
+    allow_moves: AllowMoves = False,
+) -> None:
+    """List the groups (patients or videos) that a split keeps together, or set them."""
+    from napari_c2fnet import Project
+    from napari_c2fnet.evaluation.metadata_csv import read_groups
+    from napari_c2fnet.project.add_plan import group_lines
+
+    with Project.open(path) as project:
+        if default or table or pattern is not None or depth is not None:
+            by_name = read_groups(table, list(project.states()), column) if table else None
+            project.groups.set(depth=depth, pattern=pattern, table=by_name, allow_moves=allow_moves)
+        typer.echo("\n".join(group_lines(project)))

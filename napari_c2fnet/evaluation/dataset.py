@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet.errors import LabelError
-from napari_c2fnet.images.folder_names import group_of
+from napari_c2fnet.images.folder_names import IMAGES, MASKS, OBJECTS, folder_role
+from napari_c2fnet.images.grouping import default_groups
+from napari_c2fnet.images.layout import roles
 from napari_c2fnet.images.masks import read_mask
-from napari_c2fnet.images.pairing import labelled_images, list_files, roles
+from napari_c2fnet.images.pairing import labelled_images, list_files, pictures
 from napari_c2fnet.images.reading import read_image
 from napari_c2fnet.images.scan import natural_key
 from napari_c2fnet.project.project import Project, is_project
@@ -64,11 +66,11 @@ class Dataset:
         masks, has_images = mask_files(folder)
         pairs = labelled_images(folder) if has_images else [(folder / m,) * 2 for m in masks]
         root = os.path.commonpath([image.parent for image, _ in pairs])
-        samples = []
-        for image, mask in pairs:
-            name = image.relative_to(root).as_posix()
+        names = [image.relative_to(root).as_posix() for image, _ in pairs]
+        samples, groups = [], default_groups(names)
+        for name, (image, mask) in zip(names, pairs, strict=True):
             reader = partial(read_image, image) if has_images else None
-            samples.append(Sample(name, group_of(name), partial(read_mask, mask), reader))
+            samples.append(Sample(name, groups[name], partial(read_mask, mask), reader))
         return cls(folder, samples)
 
 
@@ -86,10 +88,11 @@ def mask_files(folder: Path) -> tuple[list[str], bool]:
     """The masks below a folder, and whether images lie with them."""
     if not folder.is_dir():
         raise LabelError(f"{folder}: {'is not a' if folder.exists() else 'no such'} folder")
-    found = roles(list_files(folder))
-    for kind in ("mask", "objects", ""):
+    names, top = pictures(list_files(folder)), folder_role(folder.resolve().name)
+    found = {n: role.kind for n, role in roles(names, top=MASKS * (top == MASKS)).items()}
+    for kind in (MASKS, OBJECTS, ""):
         if masks := [name for name in found if found[name] == kind]:
-            return masks, bool(kind) and not {"image", ""}.isdisjoint(found.values())
+            return masks, bool(kind) and not {IMAGES, ""}.isdisjoint(found.values())
     raise LabelError(f"{folder}: holds no masks")
 
 

@@ -15,6 +15,8 @@ from charset_normalizer import from_bytes
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.images.pairing import PICTURES, pair
+from napari_c2fnet.images.scan import VIDEO_SUFFIXES
+from napari_c2fnet.images.stems import FRAME
 
 MAX_MEGABYTES = 50
 MOST_VALUES = 12
@@ -47,6 +49,17 @@ def read_metadata(
 
     chosen = {title: column(title) for title in by} or values
     return Metadata(chosen, column(group_by) if group_by else {})
+
+
+def read_groups(path: Path, names: Sequence[str], column: str | None = None) -> dict[str, str]:
+    """The group of each image in a table. A row that names a video is for all of its frames."""
+    files = {name: found[1] if (found := FRAME.fullmatch(name)) else name for name in names}
+    values = _read(path, list(dict.fromkeys([*names, *files.values()])))
+    titles = [t for t in values if t.casefold() == column.casefold()] if column else list(values)
+    if len(titles) != 1:
+        raise LabelError(f"{path}: name the column of groups with --column: {', '.join(values)}")
+    cells = {n: cell for n, cell in values[titles[0]].items() if cell.casefold() not in MISSING}
+    return {name: group for name in names if (group := cells.get(name) or cells.get(files[name]))}
 
 
 def _read(path: Path, names: Sequence[str]) -> dict[str, dict[str, str]]:
@@ -137,7 +150,7 @@ def _images(cells: Sequence[str], names: Sequence[str]) -> dict[int, str]:
 
 def _is_file(cell: str) -> bool:
     suffix = "." + cell.rpartition(".")[2].lower()
-    return suffix in PICTURES or "#" in suffix
+    return suffix in PICTURES | VIDEO_SUFFIXES or "#" in suffix
 
 
 def _fit(rows: Rows, key: int, images: dict[int, str]) -> tuple[int, int, int]:

@@ -1,22 +1,14 @@
 """What every exporter is given: one labelled image at a time."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
-from PIL.JpegImagePlugin import JpegImageFile
+from PIL import Image
 
-from napari_c2fnet.images.masks import JPEG_START
-from napari_c2fnet.images.reading import read_image
 from napari_c2fnet.marks import Box
 from napari_c2fnet.project.records import Entry, Revision
-
-JPEG_MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")
-JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
-END, SCAN, APP0, ADOBE = 0xD9, 0xDA, 0xE0, 0xEE
 
 
 @dataclass(frozen=True)
@@ -46,7 +38,7 @@ class ExportItem:
     """One of "train", "val" and "test"; empty without a split."""
     mask: np.ndarray
     kinds: dict[int, int]
-    """`MaskObject.kind` by id, where it is not 0."""
+    """`MaskObject.kind` by id."""
     picture: bytes | np.ndarray | None
     """What the format's `load` made of the image."""
 
@@ -78,40 +70,3 @@ class ExportItem:
             options = {"quality": 98, "subsampling": 0} if jpeg else {"compress_level": 1}
             Image.fromarray(np.asarray(self.picture)).save(path, None, **options)
         return path
-
-
-def bare_image(path: Path, frame: int | None) -> bytes | np.ndarray:
-    """The picture without its metadata: a JPEG's bytes if they need no turning, else RGB."""
-    plain = frame is None and _is_plain_jpeg(path)
-    bare = _without_metadata(path.read_bytes()) if plain else None
-    return bare or read_image(path, frame)
-
-
-def _is_plain_jpeg(path: Path) -> bool:
-    try:
-        with JpegImageFile(path) as image:
-            upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
-            return upright and image.mode in ("L", "RGB")
-    except (SyntaxError, OSError):
-        return False
-
-
-def _without_metadata(data: bytes) -> bytes | None:
-    """Drops EXIF, XMP, comments, thumbnails and whatever trails the picture."""
-    kept, at, scanning = [JPEG_START], 2, False
-    while marker := JPEG_MARKER.search(data, at):
-        start, code = marker.start(), marker[0][1]
-        if scanning:
-            kept.append(data[at:start])
-        if code == END:
-            return b"".join([*kept, marker[0]])
-        at = start + 2 + int.from_bytes(data[start + 2 : start + 4])
-        segment, scanning = data[start:at], code == SCAN
-        # These two say how to turn the samples into colours.
-        if code == APP0 and segment[4:9] == b"JFIF\0":
-            kept.append(JFIF)
-        elif code == ADOBE and segment[4:9] == b"Adobe" and len(segment) >= 16:
-            kept.append(b"\xff\xee\x00\x0e" + segment[4:16])
-        elif code < APP0:
-            kept.append(segment)
-    return None

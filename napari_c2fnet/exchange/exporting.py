@@ -1,22 +1,28 @@
 """A project's labels, written out for a trainer."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from napari_c2fnet.errors import DamageError, ImageError, LabelError
-from napari_c2fnet.exchange.export_items import ExportItem, bare_image
+from napari_c2fnet.exchange.export_items import ExportItem
 from napari_c2fnet.exchange.export_receipts import contents, has_receipt, keep_receipt
 from napari_c2fnet.exchange.formats import EXPORTS, Format
 from napari_c2fnet.exchange.staging import staged
-from napari_c2fnet.exchange.train_test_split import PARTS, Member, divide, shares_of
+from napari_c2fnet.exchange.train_test_split import Member, divide, shares_of, title
+from napari_c2fnet.images.bare_images import bare_image
+from napari_c2fnet.images.folder_names import side_of
+from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.images.stems import unique_stems
 from napari_c2fnet.parallel import in_threads
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress, no_progress
+from napari_c2fnet.project.groups import PARTS, Sides
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Entry
+
+FOLDERS = "folders"
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,14 @@ def export_labels(
     *,
     split: str | Sequence[float] | None = None,
     overwrite: bool = False,
+    allow_moves: bool = False,
     progress: Progress = no_progress,
 ) -> Exported:
     """Writes the accepted and empty images to a new or empty folder, whole or not at all.
 
-    `split` is the shares of train, val and perhaps test, as "80/10/10" or numbers.
+    `split` is the shares of train, val and perhaps test, as "80/10/10" or numbers; or "folders"
+    for the data set's own. A group keeps its side in later exports with the same shares. If two
+    groups from different sides have become one, nothing is written without `allow_moves`.
     `overwrite` replaces an earlier export of this project that nobody has changed.
     Raises `LabelError` if nothing can be written.
     """
@@ -52,8 +61,11 @@ def export_labels(
         raise LabelError(f"{format}: not a format; choose from {', '.join(EXPORTS)}")
     writer, target = EXPORTS[format].module, Path(target).resolve()
     load = getattr(writer, "load", bare_image)
-    shares = shares_of(split) if split else None
+    shares = shares_of(split) if split and split != FOLDERS else None
     earlier = _earlier_export(project, target, overwrite)
+    project.catch_up(progress)
+    if split:
+        project.groups.refresh(complete=True)
     labels = {label.name: label for label in project.labels()}
     if not labels:
         raise LabelError(f"{project.path}: has no accepted labels to export")
@@ -61,21 +73,24 @@ def export_labels(
     # Of all images, so that a file keeps its name as more are labelled.
     stems = unique_stems([entry.name for entry in entries])
     entries = [entry for entry in entries if entry.name in labels]
-    members = [Member(e.name, e.group, e.fingerprint, e.frame is None) for e in entries]
-    parts = divide(members, shares, project.image, project.path, progress) if shares else {}
+    parts = _own_sides(project, entries) if split == FOLDERS else {}
+    if shares:
+        members = [Member(e.name, e.group, e.fingerprint, e.frame is None) for e in entries]
+        sides = project.groups.sides().get(title(shares))
+        parts = divide(members, shares, project.image, project.path, progress, sides, allow_moves)
     entries.sort(key=lambda entry: PARTS.index(parts.get(entry.name, "train")))
     classes = project.classes.all()
     places = {kind.name: place for place, kind in enumerate(classes)}
     problems: list[str] = []
     counts: Counter[str] = Counter()
+    groups: defaultdict[str, set[object]] = defaultdict(set)
 
     def read(entry: Entry) -> ExportItem:
         label, part = labels[entry.name], parts.get(entry.name, "")
-        kinds = {i: places[c] for i, c in label.details.classes.items() if places.get(c)}
-        picture = load and load(project.file(entry.name), entry.frame)
-        item = ExportItem(
-            entry, label, stems[entry.name], part, project.read(label), kinds, picture
-        )
+        mask = project.read(label)
+        kinds = {i: places[name] for i, name in label.classes_of(object_ids(mask)).items()}
+        picture = load and load(project.file(entry.name, thorough=True), entry.frame)
+        item = ExportItem(entry, label, stems[entry.name], part, mask, kinds, picture)
         if hasattr(writer, "check"):
             writer.check(item)
         return item
@@ -91,6 +106,7 @@ def export_labels(
             counts.update(
                 {"images": 1, item.part: 1, "empty": not item.mask.any(), "edited": entry.edited}
             )
+            groups[item.part].add(entry.group or (entry.name,))
             yield item
 
     try:
@@ -98,13 +114,32 @@ def export_labels(
             writer.write(folder, items(), classes)
             if not counts:
                 raise LabelError(problems[0])
+            if shares:
+                project.groups.keep_sides({title(shares): parts})
             keep_receipt(project, folder)
     except OSError as error:
         raise LabelError(f"{target}: cannot be written ({error.strerror})") from error
-    sizes = {part: counts[part] for part in shares or ()}
+    sizes = {part: counts[part] for part in shares or filter(counts.get, PARTS)}
     counts["drafts"] = project.counts()["draft"]
     summary = _summary(counts, sizes, len(problems), EXPORTS[format], target)
+    if sizes:
+        summary += f" Groups: {', '.join(f'{len(groups[part])} {part}' for part in sizes)}."
+        sides_of = Counter(group for part in sizes for group in groups[part])
+        if shared := sorted(str(group) for group, count in sides_of.items() if count > 1):
+            both = f"{plural(len(shared), 'group')} on two sides"
+            summary += f" The data set's folders put {both}, such as {shared[0]}."
     return Exported(counts["images"], +counts["empty"], +counts["edited"], sizes, summary, problems)
+
+
+def _own_sides(project: Project, entries: Sequence[Entry]) -> Sides:
+    """By the nearest folder that is named like `train`, up to two above the added one."""
+    roots, sides = project.folders(), {}
+    for entry in entries:
+        folders = [*roots[entry.folder].parts[-3:], *entry.file.split("/")[:-1]]
+        sides[entry.name] = next(filter(None, map(side_of, reversed(folders))), "")
+        if not sides[entry.name]:
+            raise LabelError(f"{entry.name}: lies in no train, val or test folder; split by shares")
+    return sides
 
 
 def _earlier_export(project: Project, target: Path, overwrite: bool) -> list[Path]:

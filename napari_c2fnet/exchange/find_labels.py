@@ -1,45 +1,57 @@
 """Telling what labels a file or folder holds, and which image each is for."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from napari_c2fnet.errors import LabelError
+from napari_c2fnet.exchange import other_formats
 from napari_c2fnet.exchange.formats import EXPORTS, FORMATS, Format, coco, png, yolo
-from napari_c2fnet.exchange.import_source import LabelFile, Source
-from napari_c2fnet.images.folder_names import SPLIT_WORDS, place_of, role
-from napari_c2fnet.images.pairing import either, list_files, pair, roles
+from napari_c2fnet.exchange.import_source import ImportOptions, LabelFile, Source
+from napari_c2fnet.exchange.legends import LEGENDS
+from napari_c2fnet.images.folder_names import IGNORE, is_generic
+from napari_c2fnet.images.layout import roles
+from napari_c2fnet.images.pairing import either, list_files, pair
+from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.project import Project
 
 
 @dataclass(frozen=True)
 class PairedLabels:
+    source: Source
     labels: dict[str, list[LabelFile]]
     """By image name. An image may have several, such as a class map and an id map."""
     formats: list[Format]
-    unpaired: list[LabelFile]
-    """Labels that fit no image."""
-    problems: list[str]
+    unpaired: list[str]
+    """One line for each label that fits no image."""
 
 
-def find_labels(project: Project, path: Path, progress: Progress) -> PairedLabels:
-    """Raises `LabelError` if there is nothing that could be a label."""
-    source = Source(*_files(path), project.classes.all())
+def find_labels(
+    project: Project, path: Path, options: ImportOptions, progress: Progress
+) -> PairedLabels:
+    """Raises `LabelError` if nothing pairs, or if the classes cannot be read."""
+    source = Source(*_files(path, options.folders), project.classes.all(), options)
     entries, roots = project.entries(), project.folders()
-    files = {entry.name: str(roots[entry.folder] / entry.file) for entry in entries}
-    found = PairedLabels(defaultdict(list), [], [], source.problems)
-    strays: list[LabelFile] = []
+    files = {entry.name: (roots[entry.folder].as_posix(), entry.file) for entry in entries}
+    found, within = PairedLabels(source, defaultdict(list), [], []), source.folder.as_posix()
+    strays: list[str] = []
     for format, labels in _by_format(project, source, found.formats, progress):
         by_name = defaultdict(list)
         for label in labels:
             by_name[label.name].append(label)
-        own = {label.where for label in labels}  # Masks that were added as images.
-        images = [name for name, file in files.items() if file not in own]
-        within = source.folder.as_posix()
-        pairing = pair(images, list(by_name), same_suffix=format.name == "coco", within=within)
-        unpaired = [label for name in pairing.unpaired_labels for label in by_name[name]]
+        own = {Path(label.where).as_posix() for label in labels}  # Masks added as images.
+        images = [name for name, file in files.items() if "/".join(file) not in own]
+        pairing = pair(
+            images, list(by_name), same_suffix=format.names_images, within=within, files=files,
+            plain=[name.rpartition("/")[2] for name in options.folders],
+        )  # fmt: skip
+        unpaired = [
+            _unpaired(label, pairing.namesakes.get(name))
+            for name in pairing.unpaired_labels
+            for label in by_name[name]
+        ]
         if not (pairing.pairs or pairing.contested or pairing.ambiguous):
             (strays if format.common_suffix else found.unpaired).extend(unpaired)
             continue
@@ -50,66 +62,97 @@ def find_labels(project: Project, path: Path, progress: Progress) -> PairedLabel
             found.labels[image] += [label for name in names for label in by_name[name]]
         for name, fits in pairing.ambiguous.items():
             where = by_name[name][0].where
-            found.problems.append(f"{where}: fits {either(fits)}, so it was not imported")
+            source.problems.append(f"{where}: fits {either(fits)}, so it was not imported")
     if not found.formats:
-        if unpaired := found.unpaired or strays:
-            example = f"named like {entries[0].name}" if entries else "yet to be added"
-            cause = f"fits no image of the project, whose images are {example}"
-            others = f"; nor do the other {len(unpaired) - 1}" * (len(unpaired) > 1)
-            raise LabelError(f"{unpaired[0].where}: {cause}{others}")
-        known = ", ".join(format.title for format in FORMATS if format.imports)
-        raise LabelError([*found.problems, f"{path}: holds no masks or other labels ({known})"][0])
-    if {"png", "yolo"} & {f.name for f in found.formats} and (legend := _legend_above(source)):
+        raise LabelError(_why_nothing(path, source, found.unpaired or strays, list(files)))
+    if fault := next((f.fault for each in found.labels.values() for f in each if f.fault), ""):
+        raise LabelError(f"{fault}. Nothing was imported.")
+    named = options.values or not {"png", "yolo"} & {format.name for format in found.formats}
+    if not named and (legend := _legend_above(source)):
         raise LabelError(f"{path}: its classes are named in {legend}; import {legend.parent}")
     return found
 
 
+def _unpaired(label: LabelFile, namesake: str | None) -> str:
+    if not namesake:
+        return f"{label.where}: fits no image"
+    return (
+        f"{label.where}: fits no image; {namesake} has its name, but lies in another folder or has "
+        "a closer label (if a folder's name means nothing, give --folder NAME=masks)"
+    )
+
+
+def _why_nothing(path: Path, source: Source, unpaired: list[str], images: list[str]) -> str:
+    if source.others:
+        (title, advice), names = max(source.others.items(), key=lambda item: len(item[1]))
+        return f"{source.folder / names[0]}: {title} cannot be imported; {advice}"
+    if unpaired:
+        example = f"named like {images[0]}" if images else "yet to be added"
+        others = f"; nor do the other {len(unpaired) - 1}" * (len(unpaired) > 1)
+        return f"{unpaired[0]}{others}. The project's images are {example}."
+    known = ", ".join(format.title for format in FORMATS if format.imports)
+    return [*source.problems, f"{path}: holds no masks or other labels ({known})"][0]
+
+
+def left_out(source: Source) -> list[str]:
+    """A sentence for each format that is there but cannot be read."""
+    return [
+        f"Left out {plural(len(names), 'file')} of {title}, such as {names[0]}."
+        for (title, _), names in source.others.items()
+    ]
+
+
 def _legend_above(source: Source) -> Path | None:
     """The file of class names that someone has left out by naming `train/masks`."""
-    folder, legends = source.folder, (*png.LEGENDS, *yolo.LEGENDS, "data.yaml")
-    while not source.named(*legends) and folder.name and _is_part(folder):
+    folder, legends = source.folder, (*LEGENDS, *yolo.LEGENDS, "data.yaml")
+    while not source.named(*legends) and folder.name and is_generic(folder.name):
         folder = folder.parent
         if legend := next((folder / name for name in legends if (folder / name).is_file()), None):
             return legend
     return None
 
 
-def _is_part(folder: Path) -> bool:
-    return SPLIT_WORDS.issuperset(place_of(f"{folder.name}/"))
-
-
-def _files(path: Path) -> tuple[Path, list[str]]:
+def _files(path: Path, folders: Mapping[str, str]) -> tuple[Path, list[str]]:
     if not path.exists():
         raise LabelError(f"{path}: no such file or folder")
     path = path.resolve()
     if path.suffix.lower() in (".yaml", ".yml"):  # It stands for the YOLO data set around it.
         labels = [name for name in list_files(path.parent) if name.lower().endswith(".txt")]
         return path.parent, [path.name, *labels]
-    return (path, list_files(path)) if path.is_dir() else (path.parent, [path.name])
+    if not path.is_dir():
+        return path.parent, [path.name]
+    names = list_files(path)
+    if ignored := {name for name, kind in folders.items() if kind == IGNORE}:
+        found = roles(names, folders).items()
+        told = (n for n, r in found if {r.source, r.source.rpartition("/")[2]} & ignored)
+        names = sorted(set(names) - set(told), key={n: i for i, n in enumerate(names)}.__getitem__)
+    return path, names
 
 
 def _by_format(
     project: Project, source: Source, paired: Sequence[Format], progress: Progress
 ) -> Iterator[tuple[Format, list[LabelFile]]]:
     """`paired` grows meanwhile by the formats that fit some image."""
+    others = {name: other for name in source.names if (other := other_formats.by_name(name))}
+    for name, other in others.items():
+        source.others[other].append(name)
+    source.names[:] = [name for name in source.names if name not in others]
     formats = [f for f in FORMATS if f.imports and (not f.suffixes or source.ending(*f.suffixes))]
     found: dict[Format, list[LabelFile]] = {
         f: f.module.find(source) if hasattr(f.module, "find") else [] for f in formats
     }
+    readers = [format for format in formats if hasattr(format.module, "recognises")]
     names = [name for name in source.ending(".json") if not name.endswith("zarr.json")]
     for done, name in enumerate(names):  # Each is parsed once, for all formats: it may be huge.
         progress("Reading labels", done, len(names))
         with source.reporting(name):
             document = source.json(name, coco.compact)
-            for format in formats if isinstance(document, dict) else ():
-                if hasattr(format.module, "recognises") and format.module.recognises(document):
-                    found[format] += format.module.find_in(source, name, document)
-                    break
+            if format := next((f for f in readers if f.module.recognises(document)), None):
+                found[format] += format.module.find_in(source, name, document)
+            elif recognised := other_formats.by_keys(document):
+                source.others[recognised].append(name)
     yield from ((format, labels) for format, labels in found.items() if labels)
-    if not found[masks := EXPORTS["png"]] and all(format.boxes_only for format in paired):
+    masks = EXPORTS["png"]
+    if not (found[masks] or source.others) and all(format.boxes_only for format in paired):
         # No folder's name says what these pictures are. Beside other labels they are the images.
-        own, kind = project.files(), role(f"{source.folder.name}/")
-        plain = (
-            n for n, k in roles(source.names).items() if not k and source.folder / n not in own
-        )
-        yield masks, png.read_as_masks(source, dict.fromkeys(plain, kind))
+        yield masks, png.find(source, project.files())

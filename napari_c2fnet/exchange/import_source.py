@@ -1,8 +1,10 @@
 """What every importer is given and gives back, and the limits that all of them keep."""
 
 import json
+import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -11,8 +13,11 @@ from typing import Any
 import numpy as np
 
 from napari_c2fnet.errors import LabelError, one_line, parsing
+from napari_c2fnet.exchange.other_formats import Other
+from napari_c2fnet.images.layout import Role
+from napari_c2fnet.images.masks import Value
 from napari_c2fnet.marks import Box
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 
 MEGABYTE = 2**20
 MAX_JSON_BYTES = 512 * MEGABYTE
@@ -34,6 +39,19 @@ class ImportedLabel:
     """Objects, by id, of which only the box is known."""
     by_class: bool = False
     """Whether an id stands for all the objects of a class."""
+    values: dict[Value, str | None] = field(default_factory=dict)
+    """Of a mask file: the class that each value became, "" if it has none, None if background."""
+    skipped: tuple[str, ...] = ()
+    """What the file holds besides, such as "2 lines"."""
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """The user's word on what the files mean. `import_labels` describes each."""
+
+    folders: Mapping[str, str]
+    values: Mapping[Value, str]
+    fit: bool
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,8 @@ class LabelFile:
     """Given the image's shape, so that no file decides how much memory is taken."""
     classes: tuple[str, ...] = ()
     """All the classes of its data set, in order."""
+    fault: str = ""
+    """Why the list of those classes cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +78,12 @@ class Source:
     names: list[str]
     classes: list[ObjectClass]
     """The project's."""
+    options: ImportOptions
     problems: list[str] = field(default_factory=list)
+    others: defaultdict[Other, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """Files in formats that are recognised but not read."""
+    pictures: dict[str, Role] = field(default_factory=dict)
+    """What each picture among the files was taken for."""
 
     def ending(self, *suffixes: str) -> list[str]:
         return [name for name in self.names if name.lower().endswith(suffixes)]
@@ -89,6 +114,12 @@ class Source:
             raise UnicodeError
         return text
 
+    def is_xml_of(self, name: str, tag: str) -> bool:
+        """Whether its outermost element is `tag`, by the file's start."""
+        with self.path(name).open("rb") as file:
+            start = file.read(2048).replace(b"\0", b"")
+        return re.findall(rb"<(\w+)[\s>]", start)[:1] == [tag.encode()]
+
     def json(self, name: str, hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
         return json.loads(self.bytes(name, MAX_JSON_BYTES), object_hook=hook)
 
@@ -102,9 +133,12 @@ class Source:
             self.problems.append(str(error))
 
 
-def check_shape(stated: Shape, shape: Shape) -> None:
+def check_shape(stated: Shape, shape: Shape, hint: str = "") -> None:
+    if stated == shape[::-1] != shape:
+        hint = ": one of them is turned by a quarter, probably by the image's EXIF orientation"
     if stated != shape:
-        raise ValueError(f"is {stated[1]}×{stated[0]}, but its image is {shape[1]}×{shape[0]}")
+        sizes = f"is {stated[1]}×{stated[0]}, but its image is {shape[1]}×{shape[0]}"
+        raise ValueError(sizes + hint)
 
 
 def check_size(height: Any, width: Any, shape: Shape) -> None:

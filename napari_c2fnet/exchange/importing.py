@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +12,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_c2fnet.errors import DamageError, ImageError, LabelError, parsing
-from napari_c2fnet.exchange.combining import agree, combined
+from napari_c2fnet.errors import DamageError, ImageError, LabelError, UnnamedValuesError, parsing
+from napari_c2fnet.exchange.combining import agree, combined, with_boxes
 from napari_c2fnet.exchange.find_labels import PairedLabels, find_labels
-from napari_c2fnet.exchange.import_source import MAX_CLASSES, ImportedLabel, LabelFile
+from napari_c2fnet.exchange.import_plan import ImportPlan
+from napari_c2fnet.exchange.import_source import (
+    MAX_CLASSES,
+    ImportedLabel,
+    ImportOptions,
+    LabelFile,
+)
 from napari_c2fnet.files import deferred_flush
-from napari_c2fnet.images.masks import object_ids
+from napari_c2fnet.images.folder_names import is_background
+from napari_c2fnet.images.masks import Value, object_ids
 from napari_c2fnet.parallel import in_threads
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress, no_progress
-from napari_c2fnet.project.classes import DEFAULT
 from napari_c2fnet.project.project import BATCH_SECONDS, Project
 from napari_c2fnet.project.records import LABELLED, Details, Revision
 
@@ -48,40 +54,64 @@ class Imported:
     """Images whose own label or draft differs, and was kept. `replace=True` would take these."""
     summary: str
     problems: list[str]
+    plan: ImportPlan
 
 
 def import_labels(
-    project: Project, source: str | Path, *, replace: bool = False, progress: Progress = no_progress
+    project: Project,
+    source: str | Path,
+    *,
+    replace: bool = False,
+    folders: Mapping[str, str] | None = None,
+    values: Mapping[Value, str] | None = None,
+    fit: bool = False,
+    dry_run: bool = False,
+    progress: Progress = no_progress,
 ) -> Imported:
     """Imports a file or a folder in any known format. Raises `LabelError` if nothing in it pairs.
 
     Labels are saved as they are read, so an import that was stopped can be run again.
     With `replace`, what an image had stays as an earlier revision.
+    `folders` says what sub-folders hold, by name: "images", "masks", "objects" or "ignore".
+    `values` gives the class, or "background", of a number or a `#rrggbb` in mask files.
+    `fit` stretches a mask whose size is within 1% of its image's.
+    With `dry_run` everything is read and reported, and nothing is saved.
     """
-    found = find_labels(project, Path(source), progress)
-    importer = _Importer(project, replace, progress, found.problems)
-    with deferred_flush(project.path):
+    options = ImportOptions(folders or {}, values or {}, fit)
+    found = find_labels(project, Path(source), options, progress)
+    plan, problems = ImportPlan.of(found, project), found.source.problems
+    importer = _Importer(project, replace, progress, problems, plan, dry_run)
+    with nullcontext() if dry_run else deferred_flush(project.path):
         counts = importer.take_all(found.labels)
-    problems = found.problems + [f"{f.where}: fits no image" for f in found.unpaired[:LISTED]]
+    problems = problems + found.unpaired[:LISTED]
     if len(found.unpaired) > LISTED:
         problems.append(f"{source}: {len(found.unpaired) - LISTED} more labels fit no image")
+    summary = _summary(counts, found, project.counts()["images"], dry_run)
     return Imported(
         accepted=counts["accepted"] + counts["empty"],
         drafted=counts["drafted"],
         unchanged=counts["unchanged"],
         kept=counts["kept"],
-        summary=_summary(counts, found, project.counts()["images"]),
+        summary="\n".join([summary, *plan.lines()]),
         problems=[" ".join(problem.splitlines()) for problem in problems],
+        plan=plan,
     )
 
 
 class _Importer:
     def __init__(
-        self, project: Project, replace: bool, progress: Progress, problems: list[str]
+        self,
+        project: Project,
+        replace: bool,
+        progress: Progress,
+        problems: list[str],
+        plan: ImportPlan,
+        dry_run: bool,
     ) -> None:
         self.project, self.replace = project, replace
         self.progress, self.problems = progress, problems
-        # Naming a new project's classes displaces "object", which unnamed objects must keep.
+        self.plan, self.dry_run = plan, dry_run
+        # Taken now, or an object without a class would get the data set's first one.
         self.unnamed = project.classes.names()[0]
         self.declared: set[str] = set()
 
@@ -105,7 +135,7 @@ class _Importer:
 
         def save_waiting() -> float:
             batch, waiting[:] = waiting[:], []
-            with self.project.batch() if batch else nullcontext():
+            with self.project.batch() if batch and not self.dry_run else nullcontext():
                 for each in batch:
                     take(*each)
             return time.monotonic() + BATCH_SECONDS
@@ -136,6 +166,7 @@ class _Importer:
     ) -> str:
         """Returns what became of the image, as a key for counting."""
         self.problems += bad
+        self.plan.note(name, label, self.unnamed)
         revisions = self.project.revisions(name)
         current = next((r for r in reversed(revisions) if r.state in LABELLED), None)
         if current and not label.boxes and self._adds_nothing(label, current):
@@ -149,6 +180,8 @@ class _Importer:
                 self.problems.append(f"{where}: differs from the {what} of {name}, which was kept")
                 return "kept"
         classes = self._classes(label, found, where)
+        if self.dry_run:
+            return "drafted" if label.boxes else "accepted" if label.mask.any() else "empty"
         if label.boxes:
             mask = self._outlined(name, label)
             self.project.draft(name, mask, Details(origin="boxes", classes=classes))
@@ -158,29 +191,36 @@ class _Importer:
 
     def _read(self, name: str, found: Sequence[LabelFile]) -> _Read:
         """One label from all the files of an image, which must not disagree."""
-        with suppress(ImageError):  # A file that was saved again is taken as it is now.
-            self.project.file(name)
-        shape, best = self.project.entry(name).shape, None
-        errors: list[str] = []
+        if not self.dry_run:  # This also takes a file that was saved again as it is now.
+            self.project.picture_checksum(name)
+        shape, errors = self.project.entry(name).shape, []
+        best: dict[bool, tuple[str, ImportedLabel]] = {}
         for file in found:
             try:
                 with parsing(file.where):
                     label = file.read(shape)
             except LabelError as error:
                 errors.append(str(error))
+                if isinstance(error.__cause__, UnnamedValuesError):
+                    self.plan.values.update(dict.fromkeys((v, "?") for v in error.__cause__.values))
                 continue
-            if best is None or (best[1].boxes and not label.boxes):
-                best = file.where, label
-            elif bool(label.boxes) == bool(best[1].boxes):
-                if not agree(best[1], label):
+            where, other = best.setdefault(bool(label.boxes), (file.where, label))
+            if other is not label:
+                if not agree(other, label):
                     raise LabelError(
-                        f"{name}: {best[0]} and {file.where} both fit it and differ; "
+                        f"{name}: {where} and {file.where} both fit it and differ; "
                         "import one of them"
                     )
-                best = best[0], combined(best[1], label)
-        if best is None:
+                best[bool(label.boxes)] = where, combined(other, label)
+        if not best:
             raise LabelError("; ".join(errors))
-        return *best, errors
+        where, label = best[min(best)]
+        if len(best) == 2:
+            with parsing(where):
+                label = with_boxes(label, best[True][1])
+        if label.skipped:
+            errors.append(f"{where}: imported without {', '.join(label.skipped)}")
+        return where, label, errors
 
     def _adds_nothing(self, label: ImportedLabel, revision: Revision) -> bool:
         """A binary export of a label is no reason to complain, though it has lost the objects."""
@@ -201,10 +241,14 @@ class _Importer:
         inside = mask > 0
         matches = np.unique(mask[inside].astype(np.uint32) << 16 | label.mask[inside])
         ours, theirs = (matches >> 16).tolist(), (matches & 0xFFFF).tolist()
-        first = self.project.classes.names()[0]
-        had = [revision.details.classes.get(i, first) for i in ours]
+        had = [revision.class_of(i) for i in ours]
         merged = len(set(theirs)) < len(theirs) and (self.replace or not label.by_class)
-        brought = [label.classes.get(i, self.unnamed) for i in theirs]
+        given = {
+            name: self.project.classes.find(name)
+            for name in {*label.classes.values(), self.unnamed}
+        }
+        now = {name: kind.name if kind else name for name, kind in given.items()}
+        brought = [now[label.classes.get(i, self.unnamed)] for i in theirs]
         return had == brought and len(set(ours)) == len(ours) and not merged
 
     def _classes(
@@ -213,17 +257,17 @@ class _Importer:
         """Gives the project the data set's classes, in its order, and names each object's."""
         ids = [*object_ids(label.mask), *label.boxes]
         classes = {i: label.classes.get(i, self.unnamed) for i in ids}
-        listed = [*(name for file in found for name in file.classes), *classes.values()]
-        if new := [name for name in dict.fromkeys(listed) if name not in self.declared]:
+        listed = [name for file in found for name in file.classes if name not in self.declared]
+        listed = [name for name in listed if not is_background(name, drawn=True)]
+        if new := [
+            n for n in dict.fromkeys([*listed, *classes.values()]) if n not in self.declared
+        ]:
             if len(self.declared) + len(new) > MAX_CLASSES:
                 raise LabelError(f"{where}: is past the limit of {MAX_CLASSES} classes")
-            if len(new) > 1 and new[0] == self.project.classes.names()[0]:
-                self.project.classes.add(new[0])
-            self.project.classes.include(new)
+            if not self.dry_run:
+                self.project.classes.include(new)
             self.declared.update(new)
-        # An object that is left unnamed follows when the user renames "object".
-        implied = DEFAULT.name if self.project.classes.names()[0] == DEFAULT.name else None
-        return {i: name for i, name in classes.items() if name != implied}
+        return classes
 
     def _outlined(self, name: str, label: ImportedLabel) -> np.ndarray:
         view = self.segmenter.look(self.project.image(name))
@@ -240,7 +284,7 @@ def _by_hand(revision: Revision) -> bool:
     return revision.details.origin not in MACHINE_MADE and not revision.details.unchanged
 
 
-def _summary(counts: Counter[str], found: PairedLabels, images: int) -> str:
+def _summary(counts: Counter[str], found: PairedLabels, images: int, dry_run: bool) -> str:
     labels = plural(counts["accepted"] + counts["empty"], "label")
     outcomes = {
         "{} of them empty": counts["empty"],
@@ -254,5 +298,5 @@ def _summary(counts: Counter[str], found: PairedLabels, images: int) -> str:
     return (
         f"Paired {len(found.labels)} of {plural(images, 'image')} with "
         f"{' and '.join(format.title for format in found.formats)}{unpaired}. "
-        f"Imported {labels}{rest}."
+        f"{'Would import' if dry_run else 'Imported'} {labels}{rest}."
     )

@@ -3,7 +3,7 @@
 import math
 import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,11 +11,10 @@ import cv2
 import numpy as np
 
 from napari_c2fnet.errors import ImageError, LabelError
-from napari_c2fnet.images.folder_names import place_of
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.groups import PARTS, Sides, joined_sides
 
-PARTS = ("train", "val", "test")
 NEAR = 32
 """Of the 256 bits of two images' signatures, how many may differ in near copies."""
 
@@ -43,29 +42,37 @@ def shares_of(split: str | Sequence[float]) -> dict[str, float]:
     return {part: n / sum(numbers) for part, n in zip(PARTS, numbers, strict=False) if n}
 
 
+def title(shares: dict[str, float]) -> str:
+    """The same for every way of writing these shares: `80/20`."""
+    return "/".join(f"{100 * shares.get(part, 0):.4g}" for part in PARTS).removesuffix("/0")
+
+
 def divide(
     members: Sequence[Member],
     shares: dict[str, float],
     read: Reader,
     where: object,
     progress: Progress,
-) -> dict[str, str]:
-    """Each image's part. The same images and shares always give the same answer.
+    earlier: Sides | None = None,
+    allow_moves: bool = False,
+) -> Sides:
+    """Each image's part. One that has an `earlier` side keeps it, and gives it to its group.
 
     `read` gives an image's pixels by its name, and `where` names their data set in an error.
     """
     groups = _groups(members, read, progress)
-    if len(groups) < len(shares):
+    parts = joined_sides(map(sorted, groups), earlier or {}, title(shares), allow_moves)
+    if len(groups) < len(shares) and not parts:
         raise LabelError(
             f"{where}: its labels come from {plural(len(groups), 'group')}, "
-            f"too few to split {len(shares)} ways"
+            f"too few to split {len(shares)} ways; if that is wrong, set them with `c2fnet groups`"
         )
+    groups = [names for names in groups if min(names) not in parts]
     groups.sort(key=lambda names: (-len(names), zlib.crc32(min(names).encode()), min(names)))
-    sizes = dict.fromkeys(shares, 0)
-    parts: dict[str, str] = {}
+    sizes = dict.fromkeys(shares, 0) | Counter(parts.values())
     for done, names in enumerate(groups):
         unused = [part for part, size in sizes.items() if not size]
-        open_to = unused if len(unused) == len(groups) - done else list(shares)
+        open_to = unused if len(unused) >= len(groups) - done else list(shares)
         part = min(open_to, key=lambda part: (sizes[part] + len(names) / 2) / shares[part])
         sizes[part] += len(names)
         parts |= dict.fromkeys(names, part)
@@ -79,7 +86,7 @@ def _groups(members: Sequence[Member], read: Reader, progress: Progress) -> list
     alike = defaultdict(list)
     for member in members:
         alike["file", member.fingerprint].append(member.name)
-        if place_of(f"{member.group}/"):  # A folder called `images` is no patient.
+        if member.group:
             alike["group", member.group].append(member.name)
     for first, *others in alike.values():
         for other in others:

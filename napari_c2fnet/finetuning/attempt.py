@@ -167,7 +167,7 @@ class Attempt:
     def _scores(self, segmenter: Segmenter, labels: Sequence[LabelledImage]) -> list[LabelScore]:
         scores = []
         for done, label in enumerate(labels):
-            self.progress("Judging", done, len(labels))
+            self.progress("Testing", done, len(labels))
             view = segmenter.look(self.project.image(label.revision.name))
             truth = self.project.read(label.revision) > 0
             scores.append(LabelScore.of(view, truth, label.revision.details.model is not None))

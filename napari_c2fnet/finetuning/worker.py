@@ -117,7 +117,7 @@ def combine(path: str, files: list[str], device: str | None, progress: Progress)
             _move(network, other.learned(), 1 / count)
         data = attempt.read_labels(40)
         if not (held_out := [label for label in data.labels if not label.info.learned]):
-            raise LabelError("Judging needs labels that the model has not learned from.")
+            raise LabelError("The test needs labels that the model has not learned from.")
         return attempt.end(network, attempt.validation_set(data, held_out, "all"), [])
 
 

@@ -10,7 +10,7 @@ from napari_c2fnet.images.raster import Raster, Shapes, no_frame, upright_shape
 try:
     from pydicom import Dataset, dcmread, uid
     from pydicom.pixels.decoders.base import get_decoder
-    from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
+    from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
     from pydicom.pixels.utils import pixel_array
 except ImportError:
     raise ImageError("DICOM needs an extra: pip install pydicom") from None
@@ -33,19 +33,39 @@ def read(path: Path, frame: int | None) -> Raster:
     samples = pixel_array(source, index=frame or 0)
     if header.PhotometricInterpretation == "PALETTE COLOR":
         return Raster(apply_color_lut(samples, header))
-    if samples.ndim == 3:
-        return Raster(samples)
-    if header.BitsStored == 1:
+    bits = header.get("BitsStored")
+    if bits == 1:
         return Raster(samples > 0)
-    inverted = header.PhotometricInterpretation == "MONOCHROME1"
-    if "WindowCenter" in header and header.WindowCenter is not None and header.WindowWidth:
+    if samples.ndim == 3:
+        return Raster(samples, bits=bits)
+    if (shown := _shown(samples, header)) is None:  # Floats, whose range the file does not give.
+        return Raster(samples)
+    levels = (255 * shown.clip(0, 1)).round().astype(np.uint8)
+    return Raster(255 - levels if header.PhotometricInterpretation == "MONOCHROME1" else levels)
+
+
+def _shown(samples: np.ndarray, header: Dataset) -> np.ndarray | None:
+    """From 0 to 1: by the first VOI table or window (PS3.3 C.11.2), or else by the stored bits."""
+    if header.get("VOILUTSequence"):
+        values = np.rint(apply_modality_lut(samples, header)).astype(np.int32)
+        entries, first, bits = header.VOILUTSequence[0].LUTDescriptor
+        last = first + (entries or 2**16) - 1
+        # pydicom would wrap around past the table's end.
+        return apply_voi(values.clip(None, last), header) / (2**bits - 1)
+    if header.get("WindowCenter") is not None and header.get("WindowWidth"):
         centre, width = (float(np.ravel(v)[0]) for v in (header.WindowCenter, header.WindowWidth))
-        values = apply_modality_lut(samples, header).astype(np.float32)
-        levels = ((values - centre + 0.5) / max(width - 1, 1) + 0.5).clip(0, 1)
-        samples = (255 * levels).round().astype(np.uint8)
-    elif inverted:
-        samples = Raster(samples).rgb()[..., 0]
-    return Raster(255 - samples if inverted else samples)
+        values = apply_modality_lut(samples, header).astype(np.float32) - centre
+        match header.get("VOILUTFunction"):
+            case "SIGMOID":
+                return 0.5 + np.tanh(2 * values / width) / 2
+            case "LINEAR_EXACT":
+                return values / width + 0.5
+        return (values + 0.5) / max(width - 1, 1) + 0.5
+    if samples.dtype.kind == "f":
+        return None
+    lowest = -(2 ** (header.BitsStored - 1)) * header.PixelRepresentation
+    stored = Raster(samples.astype(np.int64) - lowest, bits=header.BitsStored)
+    return stored.rgb()[..., 0] / 255
 
 
 def _header(path: Path) -> Dataset:

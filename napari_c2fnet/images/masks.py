@@ -1,11 +1,13 @@
 """Mask files, in the conventions that data sets publish them in."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 
-from napari_c2fnet.errors import ImageError, LabelError, parsing
+from napari_c2fnet.errors import ImageError, LabelError, UnnamedValuesError, parsing
+from napari_c2fnet.images.noisy_masks import NEAR, bright, filled, snapped
 from napari_c2fnet.images.raster import MAX_OBJECTS
 from napari_c2fnet.images.reading import read_raster
 
@@ -15,19 +17,27 @@ VOC_IGNORE_COLOUR = (224, 224, 192)
 WHITE = 0xFFFFFF
 MAX_COLOURS = 255
 
+Value = int | str
+"""A grey value or a palette's index, or a colour as `#rrggbb`."""
+Regions = tuple[np.ndarray, dict[int, Value]]
+"""(rows, columns) ids, and the value in the file that each id stands for."""
+
 
 def read_mask(path: str | Path) -> np.ndarray:
     """(rows, columns) object ids, 0 for background. Binary masks of any kind come back 0 or 1.
 
     Raises `LabelError`, also for a photograph.
     """
-    return read_coloured_mask(Path(path))[0]
+    ids, values = read_regions(Path(path))
+    with parsing(path):
+        require_background(ids, values)
+    return ids
 
 
-def read_coloured_mask(path: Path, ids_below: int = 0) -> tuple[np.ndarray, dict[int, str]]:
-    """As `read_mask`, with the `#rrggbb` of each id if the file tells objects apart by colour.
+def read_regions(path: Path, known: Collection[Value] = (), ids_below: int = 0) -> Regions:
+    """As `read_mask`, with the value behind each id.
 
-    `ids_below` says that the file should hold ids below it. If it does, they are not judged.
+    If the file holds nothing but `known` values, and ids below `ids_below`, it is taken as it is.
     """
     try:
         raster = read_raster(path)
@@ -35,16 +45,35 @@ def read_coloured_mask(path: Path, ids_below: int = 0) -> tuple[np.ndarray, dict
         raise LabelError(str(error)) from error
     pixels, lossy = raster.samples, _is_jpeg(path)
     with parsing(path):
+        if any(isinstance(value, str) for value in known) and pixels.dtype == np.uint8:
+            colours, index = _indexed(raster.rgb())
+            if all(_hex(colour) in known for colour in colours):
+                return as_ids(index), dict(enumerate(map(_hex, colours)))
         if raster.palette is not None:
             if (ids := _from_indices(pixels, raster.palette)) is not None:
-                return ids, {}
+                return _as_they_are(ids)
             pixels = raster.rgb()
         pixels = _without_alpha(pixels)
         if pixels.ndim == 3:
-            return _from_colours(pixels, lossy)
-        if ids_below and not lossy and (ids := _known_ids(pixels, ids_below)) is not None:
-            return ids, {}
-        return _from_greys(pixels, lossy), {}
+            return _from_colours(pixels, lossy, known)
+        if (known or ids_below) and not lossy and pixels.dtype.kind in "ui":
+            ids, values = _as_they_are(as_ids(pixels))
+            others = [value for value in values if value and value not in known]
+            binary = list(values) == [0, IGNORE] and ids_below <= IGNORE
+            if max(others, default=0) < max(ids_below, 1) and not binary:
+                return ids, values
+        return _from_greys(pixels, lossy)
+
+
+def require_background(ids: np.ndarray, values: dict[int, Value]) -> None:
+    """A file without black does not say which of its values is the background."""
+    shown = [value for number, value in values.items() if number]
+    if (len(shown) > 1 or any(isinstance(value, str) for value in shown)) and ids.min():
+        raise UnnamedValuesError(
+            f"has no black, so its background is not known; name it, as in --value "
+            f"'{values[int(np.bincount(ids.ravel()).argmax())]}=background' when importing",
+            shown,
+        )
 
 
 def write_mask(path: str | Path, mask: np.ndarray) -> None:
@@ -83,11 +112,12 @@ def _from_indices(indices: np.ndarray, palette: np.ndarray) -> np.ndarray | None
     return as_ids(indices * (indices != IGNORE) if outlined else indices)
 
 
-def _known_ids(grey: np.ndarray, limit: int) -> np.ndarray | None:
-    if grey.dtype.kind not in "ui" or limit - 1 > np.iinfo(grey.dtype).max:
-        return None
-    ids = grey * (grey != IGNORE) if limit <= IGNORE else grey
-    return as_ids(ids) if 0 < ids.max() < limit else None  # 0 and 255 alone are a binary mask.
+def _as_they_are(ids: np.ndarray) -> Regions:
+    return ids, {number: number for number in (0, *object_ids(ids))}
+
+
+def _hex(colour: int) -> str:
+    return f"#{colour:06x}"
 
 
 def _without_alpha(pixels: np.ndarray) -> np.ndarray:
@@ -112,31 +142,31 @@ def as_grey(pixels: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def _from_greys(grey: np.ndarray, lossy: bool) -> np.ndarray:
+def _from_greys(grey: np.ndarray, lossy: bool) -> Regions:
     if grey.dtype.kind == "f" and 0 <= grey.min() <= grey.max() <= 1:
-        return _bright(grey, 1)
+        return bright(grey, 1), {0: 0, 1: IGNORE}
     grey = as_ids(grey)
     top, full = int(grey.max()), np.iinfo(grey.dtype).max
-    if top <= full // 2 and not lossy:
-        return grey
-    if lossy:
-        if 0 < top <= full // 2 and np.mean(grey >= max(top / 2, 1)) > 0.01:
-            raise ValueError("JPEG has blurred its dark values; save the mask as PNG")
-        return _bright(grey, full)
-    if not ((grey > 0) & (grey < top)).any():
-        return (grey > 0).view(np.uint8)
-    levels, solid = _solid(grey)
-    between = (levels > 0) & (levels < top)
-    if solid[between].mean() <= 0.5:
-        return _bright(grey, top)
-    if levels.size == 2:
-        return (grey == top).view(np.uint8)
-    if top == IGNORE and levels[-2] < 32:
-        raise ValueError(
-            f"beside {levels[-2]}, 255 could be an object or mean 'ignore'; "
-            "name the values in a classes.txt"
-        )
-    return grey
+    binary: dict[int, Value] = {0: 0, 1: top if top <= full // 2 else IGNORE}
+    if not top or (top <= full // 2 and not lossy):
+        return _as_they_are(grey)
+    if not lossy:
+        if not ((grey > 0) & (grey < top)).any():
+            return (grey > 0).view(np.uint8), {0: 0, 1: IGNORE if top == full else top}
+        levels, solid = _solid(grey)
+        if solid[(levels > 0) & (levels < top)].mean() > 0.5:
+            if top == IGNORE and levels[-2] < 32:
+                raise UnnamedValuesError(
+                    f"beside {levels[-2]}, 255 could be an object or mean 'ignore'; name the "
+                    "values in a classes.txt, or give --value 255=ignore when importing",
+                    levels.tolist(),
+                )
+            return _as_they_are(grey)
+    if grey.dtype == np.uint8 and (found := snapped(grey)):
+        return _as_they_are(found[0].ravel().astype(np.uint8)[found[1]])
+    if top < 2 * NEAR:
+        raise ValueError("JPEG has blurred its dark values; save the mask as PNG")
+    return bright(grey, top), binary
 
 
 def _solid(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -148,35 +178,28 @@ def _solid(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return levels, (np.bincount(corner[flat], minlength=counts.size) > 0.4 * counts)[levels]
 
 
-def _bright(values: np.ndarray, full: float) -> np.ndarray:
-    """Cuts noise and soft edges off at half of `full`."""
-    sample = values[::2, ::2].astype(np.float32)
-    black, dark, light, pale = (
-        np.count_nonzero(sample < share * full) / sample.size for share in (0.05, 0.15, 0.85, 0.97)
-    )
-    if light - dark > 0.3 or (black < 0.01 and pale > 0.1):
-        raise ValueError("is a picture in many shades, not a mask")
-    return (values > (full / 2 if values.dtype.kind == "f" else int(full) // 2)).view(np.uint8)
-
-
-def _from_colours(rgb: np.ndarray, lossy: bool) -> tuple[np.ndarray, dict[int, str]]:
+def _from_colours(rgb: np.ndarray, lossy: bool, known: Collection[Value]) -> Regions:
     if rgb.dtype != np.uint8:
         rgb = (rgb * (255 / rgb.max())).round().astype(np.uint8)
     if not lossy:
         colours, index = _indexed(rgb)
         lossy = colours.size > MAX_COLOURS or _solid(index)[1].mean() < 0.5
-    if lossy:  # Only pure colours can be told apart through noise or soft edges.
-        colours, index = _indexed(_bright(rgb, max(int(rgb.max()), 128)) * np.uint8(255))
-        if np.ptp(rgb[::2, ::2], axis=2).max() < 64:
-            return _from_greys(rgb[..., 1], lossy=True), {}
-        index = _without_fringes(index, colours)
-    elif colours[0] and colours[-1] == WHITE:  # Painted on white paper.
+    if lossy and np.ptp(rgb[::2, ::2], axis=2).max() < 64:
+        return _from_greys(np.ascontiguousarray(rgb[..., 1]), lossy=True)
+    if lossy and (found := snapped(rgb)):
+        colours, index = _indexed(found[0].astype(np.uint8)[found[1]])
+    elif lossy:  # Its colours are pure, so each channel is either on or off.
+        colours, index = _indexed(bright(rgb, int(rgb.max())) * np.uint8(255))
+        if (solid := _solid(index)[1])[colours > 0].any() and not solid.all():
+            index = filled(index, solid[index])  # The blend of two colours can pass for a third.
+    elif colours[0] and colours[-1] == WHITE and _hex(WHITE) not in known:  # On white paper.
         colours, index = np.roll(colours, 1), (index + 1) % colours.size
         colours[0] = 0
     used = np.flatnonzero((np.bincount(index.ravel(), minlength=colours.size) > 0) & (colours > 0))
     ids = np.zeros(colours.size, np.uint8)
     ids[used] = np.arange(1, used.size + 1)
-    return ids[index], {int(ids[i]): f"#{colours[i]:06x}" for i in used if colours[i] != WHITE}
+    values = {int(ids[i]): IGNORE if colours[i] == WHITE else _hex(colours[i]) for i in used}
+    return ids[index], {0: 0} | values
 
 
 def _indexed(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -184,17 +207,6 @@ def _indexed(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     packed = rgb.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)
     colours = np.unique(packed)
     return colours, np.searchsorted(colours, packed)
-
-
-def _without_fringes(index: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """Where two colours meet, their blend can pass for a third: it goes to the nearer one."""
-    _, solid = _solid(index)
-    if solid.all() or not solid[colours > 0].any():
-        return index
-    from scipy.ndimage import distance_transform_edt  # Slow to import, and seldom needed.
-
-    nearest = distance_transform_edt(~solid[index], return_distances=False, return_indices=True)
-    return index[tuple(nearest)]
 
 
 def object_ids(mask: np.ndarray) -> list[int]:

@@ -1,20 +1,36 @@
-"""Which label belongs to which image, going by their names alone."""
+"""Which label belongs to which image, going by their paths alone."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.files import fold_name
-from napari_c2fnet.images.folder_names import SPLIT_WORDS, outlined, place_of, role, unaffixed
+from napari_c2fnet.images.folder_names import (
+    IMAGES,
+    MASKS,
+    OBJECTS,
+    SIDES,
+    UPLOADED,
+    folder_role,
+    place,
+    place_of,
+    unaffixed,
+)
+from napari_c2fnet.images.layout import roles
 from napari_c2fnet.images.scan import IGNORED, SUFFIXES, natural_key
-from napari_c2fnet.images.stems import plain_stem, unique_stems
+from napari_c2fnet.images.stems import FRAME, plain_stem, unique_stems
 
 PICTURES = SUFFIXES | {".gif"}
+COUNTER = re.compile(r"(frame|im|img|image)?[-_ ]?\d+")
+"""A name that any patient's folder could hold."""
+ABOVE = 3
+"""How many folders above a named one can say whose its files are."""
 
-Key = tuple[tuple[str, ...], str]
+Place = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,8 @@ class Pairing:
     """Labels that fit several images equally well."""
     unpaired_images: list[str]
     unpaired_labels: list[str]
+    namesakes: dict[str, str]
+    """For an unpaired label, an image with its name whose folders do not agree."""
 
     @property
     def doubts(self) -> list[str]:
@@ -43,17 +61,24 @@ def either(names: Sequence[str]) -> str:
 
 
 def pair(
-    images: Sequence[str], labels: Sequence[str], *, same_suffix: bool = False, within: str = ""
+    images: Sequence[str],
+    labels: Sequence[str],
+    *,
+    same_suffix: bool = False,
+    within: str = "",
+    files: Mapping[str, tuple[str, str]] | None = None,
+    plain: Collection[str] = (),
 ) -> Pairing:
     """Pairs two lists of relative paths, such as `train/images/a.jpg` and `train/gt/a_mask.png`.
 
-    Stems must agree, but for case and an affix on the label; sub-folders must not disagree.
+    Stems must agree, but for case and an affix on the label, and folders must not disagree.
     What `unique_stems` makes of the images' names pairs too. With `same_suffix` the labels are
     names of images, as in a COCO file, so that `a.jpg` is not `a.png` when there are both.
-    `within` is the labels' own folder: from `masks/case2`, `1.png` goes to `case2/1.jpg` first.
+    `within` is the labels' own folder. `files` gives each image's folder, and its path below that.
+    Folders with a name in `plain` say nothing about whose a file is.
     """
-    finder = _Finder(images, place_of(f"{within}/")[-1:])
-    claims: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    finder = _Finder(images, files or {}, labels, within, set(map(place, plain)))
+    claims: defaultdict[str, list[tuple[tuple[int, int], str]]] = defaultdict(list)
     ambiguous: dict[str, list[str]] = {}
     for label in labels:
         rank, fits = finder.find(label, same_suffix)
@@ -66,47 +91,127 @@ def pair(
         first, _ = min(claims[image])
         best[image] = [label for rank, label in claims[image] if rank == first]
     used = {label for found in best.values() for label in found} | ambiguous.keys()
+    unpaired = [label for label in labels if label not in used]
     return Pairing(
         pairs={image: found[0] for image, found in best.items() if len(found) == 1},
         contested={image: found for image, found in best.items() if len(found) > 1},
         ambiguous=ambiguous,
         unpaired_images=[image for image in images if image not in best],
-        unpaired_labels=[label for label in labels if label not in used],
+        unpaired_labels=unpaired,
+        namesakes={label: image for label in unpaired if (image := finder.namesake(label))},
     )
 
 
 class _Finder:
     """Looks labels up in tables, as a data set may hold `0001.jpg` in thousands of folders."""
 
-    def __init__(self, images: Sequence[str], home: tuple[str, ...]) -> None:
-        self._home = home
-        self._whole: defaultdict[Key, list[str]] = defaultdict(list)
-        self._tails: defaultdict[Key, list[str]] = defaultdict(list)
+    def __init__(
+        self,
+        images: Sequence[str],
+        files: Mapping[str, tuple[str, str]],
+        labels: Sequence[str],
+        within: str,
+        plain: set[str],
+    ) -> None:
+        self._plain, self._places, self._videos = plain, dict[str, Place](), dict[str, Place]()
+        self._ends: defaultdict[tuple[Place, str], list[str]] = defaultdict(list)
+        """Images by each ending of their folders, and by stem."""
+        self._whole: defaultdict[tuple[Place, str], list[str]] = defaultdict(list)
+        """Images by all of their folders below the added one, and by stem."""
         self._exported = {stem: image for image, stem in unique_stems(images).items()}
+        frames = {image: found for image in images if (found := FRAME.fullmatch(image))}
+        one_video = len({found[1] for found in frames.values()}) == 1
+        homes: dict[str, tuple[Place, Place]] = {}
         for image in images:
-            place, stem = place_of(image), fold_name(plain_stem(image))
-            self._whole[place, stem].append(image)
-            for start in range(1, len(place) + 1):
-                self._tails[place[start:], stem].append(image)
+            root, file = files.get(image, ("", image))
+            above, own = homes.get(root) or homes.setdefault(root, self._home(root, IMAGES))
+            own, stem = own + self._place(file), fold_name(plain_stem(image))
+            self._places[image] = above + own
+            self._enter(image, stem, above + own, own, 0)
+            if frame := frames.get(image):  # CVAT names a video's frames by their numbers alone.
+                video = self._place(f"{PurePosixPath(frame[1]).stem}/")
+                self._videos[image] = video
+                counter = f"frame_{frame[2]:0>6}"
+                self._enter(image, counter, above + own + video, own + video, int(not one_video))
+        self._above, self._own = self._home(within, MASKS, OBJECTS)
+        self._image_folders = {folder for each in self._places.values() for folder in each}
+        self._label_folders = {folder for label in labels for folder in self._place(label)}
 
-    def find(self, label: str, same_suffix: bool) -> tuple[int, list[str]]:
-        for rank, fits in enumerate(self._candidates(label)):
+    def find(self, label: str, same_suffix: bool) -> tuple[tuple[int, int], list[str]]:
+        for rank, fits in self._candidates(label):
             if fits:
                 spelling = (lambda name: name.rpartition("/")[2]) if same_suffix else plain_stem
                 exact = [image for image in fits[:9] if spelling(image) == spelling(label)]
                 return rank, exact if len(exact) == 1 and len(fits) <= 9 else fits
-        return 0, []
+        return (0, 0), []
 
-    def _candidates(self, label: str) -> Iterator[list[str]]:
-        place, stem = place_of(label), plain_stem(label)
-        for key in (fold_name(stem), unaffixed(fold_name(stem))):
-            yield self._whole.get(((*self._home, *place), key), [])
-            yield self._whole.get((place, key), [])
-            yield self._tails.get((place, key), [])
-            above = ((place[start:], key) for start in range(1, len(place) + 1))
-            yield next((self._whole[tail] for tail in above if tail in self._whole), [])
-        if stem in self._exported and SPLIT_WORDS.issuperset(place):
-            yield [self._exported[stem]]
+    def namesake(self, label: str) -> str | None:
+        return next(
+            (image for key in _keys(label) for image in self._ends.get(((), key), ())), None
+        )
+
+    def _candidates(self, label: str) -> Iterator[tuple[tuple[int, int], list[str]]]:
+        """The best first: the stem as it is, and then the most folders in common."""
+        stem = plain_stem(label)
+        own = self._own + (() if UPLOADED.match(stem) else self._place(label))
+        full = self._above + own
+
+        def agreeing(images: Sequence[str], key: str) -> list[str]:
+            # Among very many the answer is "ambiguous" in any case.
+            return [i for i in images[:99] if not self._disagree(full, own, i, key)]
+
+        for rank, key in enumerate(_keys(label)):
+            for start in range(len(full) + 1):
+                # A label's own folders may only be left over if the image has no more.
+                tables = (self._whole, self._ends)[: 1 + (start <= len(self._above))]
+                for table in tables:
+                    yield (
+                        (rank, start - len(full)),
+                        agreeing(table.get((full[start:], key), ()), key),
+                    )
+        if stem in self._exported and all(folder in SIDES for folder in own):
+            yield (9, 0), agreeing([self._exported[stem]], fold_name(stem))
+
+    def _disagree(self, label: Place, own: Place, name: str, stem: str) -> bool:
+        """Whether the two lie in the folders of different patients, videos or data sets."""
+        counter, image = COUNTER.fullmatch(stem), self._places[name]
+        if counter and not {*image, *self._videos.get(name, ()), *SIDES}.issuperset(own):
+            return True
+        ours, theirs = (
+            next((folder for folder in reversed(one) if folder not in other), "")
+            for one, other in ((label, image), (image, label))
+        )
+        if ours in SIDES and theirs in SIDES:
+            return bool(counter) and SIDES[ours] != SIDES[theirs]
+        known = ours in self._image_folders or theirs in self._label_folders
+        return bool(ours and theirs) and (known or _pattern(ours) == _pattern(theirs))
+
+    def _enter(self, image: str, stem: str, full: Place, own: Place, fewest: int) -> None:
+        self._whole[own, stem].append(image)
+        for start in range(len(full) + 1 - fewest):
+            self._ends[full[start:], stem].append(image)
+
+    def _home(self, root: str, *kinds: str) -> tuple[Place, Place]:
+        """The places above a named folder, and those that are its files' own: `masks/case2`."""
+        folders = [folder for folder in root.split("/")[-ABOVE - 1 :] if folder]
+        start = max(
+            (i for i, f in enumerate(folders) if folder_role(f) in kinds), default=ABOVE + 1
+        )
+        above, own = ("/".join([*each, ""]) for each in (folders[:start], folders[start:]))
+        return self._place(above), self._place(own)
+
+    def _place(self, path: str) -> Place:
+        return tuple(folder for folder in place_of(path) if folder not in self._plain)
+
+
+def _keys(label: str) -> list[str]:
+    stem = fold_name(plain_stem(label))
+    return [key for key in dict.fromkeys([stem, unaffixed(stem), UPLOADED.sub("", stem)]) if key]
+
+
+def _pattern(folder: str) -> str:
+    """The same for `case1` and `case2`, and for `patientA` and `patientB`."""
+    return re.sub(r"\d+| [a-z]$", "#", folder)
 
 
 def list_files(folder: Path) -> list[str]:
@@ -123,18 +228,8 @@ def list_files(folder: Path) -> list[str]:
     return sorted(names, key=natural_key)
 
 
-def roles(names: Sequence[str]) -> dict[str, str]:
-    """The `role` of each picture among `names`, also where masks lie beside their images."""
-    paths = {name: PurePosixPath(fold_name(name)) for name in names}
-    paths = {name: path for name, path in paths.items() if path.suffix in PICTURES}
-    stems = {(path.parent, path.stem): name for name, path in paths.items()}
-    found = {name: role(name) for name in paths}
-    for name, path in paths.items():
-        if image := stems.get((path.parent, unaffixed(path.stem))):
-            found[name], found[image] = "mask", "image"
-        elif (path.parent, outlined(path.stem)) in stems:
-            found[name] = "outline"
-    return found
+def pictures(names: Sequence[str]) -> list[str]:
+    return [name for name in names if f".{name.rpartition('.')[2].lower()}" in PICTURES]
 
 
 def labelled_images(folder: Path) -> list[tuple[Path, Path]]:
@@ -142,10 +237,10 @@ def labelled_images(folder: Path) -> list[tuple[Path, Path]]:
 
     Raises `LabelError` if there are none, or if a pairing could go two ways.
     """
-    found = roles(list_files(folder))
-    images = [name for name, kind in found.items() if kind in ("image", "")]
-    masks = [name for name, kind in found.items() if kind == "mask"]
-    pairing = pair(images, masks or [name for name, kind in found.items() if kind == "objects"])
+    found = {name: role.kind for name, role in roles(pictures(list_files(folder))).items()}
+    images = [name for name, kind in found.items() if kind in (IMAGES, "")]
+    masks = [name for name, kind in found.items() if kind == MASKS]
+    pairing = pair(images, masks or [name for name, kind in found.items() if kind == OBJECTS])
     if doubts := pairing.doubts:
         raise LabelError(f"{folder}: {doubts[0]}")
     if not pairing.pairs:

@@ -1,4 +1,4 @@
-"""JPEG, PNG, BMP, WebP and GIF, through Pillow. Of an animation, the first picture is read."""
+"""JPEG, PNG, BMP, WebP, GIF, AVIF and HEIC, through Pillow. Only the first picture is read."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.AvifImagePlugin import AvifImageFile
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.GifImagePlugin import GifImageFile
 from PIL.ImageFile import ImageFile
@@ -23,6 +24,7 @@ DECODERS: dict[bytes, type[ImageFile]] = {
     rb"BM": BmpImageFile,
     rb"RIFF....WEBP": WebPImageFile,
     rb"GIF8": GifImageFile,
+    rb"....ftypavi[fs]": AvifImageFile,
 }
 
 
@@ -48,7 +50,18 @@ def _open(path: Path) -> ImageFile:
     for signature, decoder in DECODERS.items():
         if re.match(signature, start, re.DOTALL):
             return decoder(path)
-    raise ImageError("not a JPEG, PNG, TIFF, BMP, WebP or DICOM image" if start else "is empty")
+    if re.match(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", start, re.DOTALL):
+        from pi_heif import HeifImageFile  # It loads a decoder that few files need.
+
+        try:
+            return HeifImageFile(path)
+        except SyntaxError as error:
+            raise ImageError(
+                "is a HEIC file that is damaged or incomplete; copy it again, or save it as JPEG"
+            ) from error
+    raise ImageError(
+        "not a JPEG, PNG, TIFF, BMP, WebP, HEIC, AVIF or DICOM image" if start else "is empty"
+    )
 
 
 def _orientation(image: ImageFile) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from napari_c2fnet.errors import C2FNetError, ImageError
-from napari_c2fnet.images.rgb import to_rgb
+from napari_c2fnet.images.rgb import Extremes, to_rgb
 
 MAX_PIXELS = 120_000_000
 MAX_OBJECTS = 65_535
@@ -28,13 +28,15 @@ class Raster:
     """(colours, 3) uint8, when the samples are (rows, columns) indices into it."""
     bits: int | None = None
     """The depth of the samples, when the file states one that is less than their type's."""
+    extremes: Extremes | None = None
+    """The lowest and the highest sample of the stack that it is a frame of."""
 
     def rgb(self) -> np.ndarray:
         """(rows, columns, 3) uint8."""
         if self.palette is not None:
             return self.palette.take(self.samples, axis=0, mode="clip")
         if self.bits is None:
-            return to_rgb(self.samples)
+            return to_rgb(self.samples, self.extremes)
         if self.bits < 8:
             return to_rgb(self.samples * np.uint8(255 // (2**self.bits - 1)))
         return to_rgb((self.samples >> (self.bits - 8)).clip(0, 255))

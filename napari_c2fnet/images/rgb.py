@@ -4,6 +4,8 @@ An array does not say which value is white: 12-bit cameras write 16-bit files, a
 1 or to 255. White is taken to be the smallest usual one that holds the brightest sample.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from napari_c2fnet.errors import ImageError
@@ -14,13 +16,17 @@ OVERSHOOT = 0.25
 """How far past black and white resampling or sharpening may have pushed a float."""
 DARKEST = 1 / 64
 """Floats that would all be darker than this are measurements in some other unit."""
+SAMPLED_FRAMES = 32
+
+Extremes = tuple[float, float]
 
 
-def to_rgb(image: np.ndarray) -> np.ndarray:
+def to_rgb(image: np.ndarray, extremes: Extremes | None = None) -> np.ndarray:
     """(rows, columns, 3) uint8 from (rows, columns) or (rows, columns, 1 to 4) of any type.
 
     Alpha is dropped and NaN is black. Values that fit no usual range, such as negative ones, are
     stretched from the lowest to the highest. An array that is RGB already is not copied.
+    The frames of a stack are given its `extremes`, so that all of them get the same white.
     """
     image = np.asarray(image)
     if image.ndim == 2:
@@ -30,16 +36,26 @@ def to_rgb(image: np.ndarray) -> np.ndarray:
     if image.dtype.kind not in "buif":
         raise ImageError(f"an array of {image.dtype} is not an image")
     if image.shape[2] >= 3:
-        return np.ascontiguousarray(_to_bytes(image[..., :3]))
-    return np.dstack([_to_bytes(image[..., 0])] * 3)
+        return np.ascontiguousarray(_to_bytes(image[..., :3], extremes))
+    return np.dstack([_to_bytes(image[..., 0], extremes)] * 3)
 
 
-def _to_bytes(samples: np.ndarray) -> np.ndarray:
+def stack_extremes(frame: Callable[[int], np.ndarray], count: int) -> Extremes:
+    """Of frames spread evenly through a stack. What is brighter in the others is clipped."""
+    numbers = np.unique(np.linspace(0, count - 1, SAMPLED_FRAMES).round().astype(int))
+    frames = (np.atleast_3d(frame(number)) for number in numbers.tolist())
+    lows, highs = zip(
+        *(_extremes(f[..., : 3 if f.shape[2] > 2 else 1]) for f in frames), strict=True
+    )
+    return min(lows), max(highs)
+
+
+def _to_bytes(samples: np.ndarray, extremes: Extremes | None) -> np.ndarray:
     if samples.dtype == np.uint8:
         return samples
     if samples.dtype == bool:
         return np.where(samples, np.uint8(255), np.uint8(0))
-    low, high = _extremes(samples)
+    low, high = extremes or _extremes(samples)
     if samples.dtype.kind == "f":
         white = next((w for w in FLOAT_WHITES if high <= w * (1 + OVERSHOOT)), np.inf)
         if low >= -white * OVERSHOOT and high >= white * DARKEST:
@@ -47,7 +63,7 @@ def _to_bytes(samples: np.ndarray) -> np.ndarray:
     elif low >= 0 and high < 2 ** DEPTHS[-1]:
         # Unlike a division, a shift undoes both ways of widening a byte: × 256 and × 257.
         bits = next(bits for bits in DEPTHS if high < 2**bits)
-        return (samples >> (bits - 8)).astype(np.uint8)
+        return (samples >> (bits - 8)).clip(0, 255).astype(np.uint8)
     return _stretched(samples, low, high)
 
 

@@ -1,14 +1,17 @@
 """Finding the image and video files in a folder, and telling them from the masks beside them."""
 
+import filecmp
 import os
+import posixpath
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.files import fold_name
-from napari_c2fnet.images.folder_names import is_mask_folder, outlined, unaffixed
+from napari_c2fnet.images.folder_names import IGNORE, MASKS, OBJECTS
+from napari_c2fnet.images.layout import roles
 from napari_c2fnet.images.prediction_stamp import is_stamped
 
 VIDEO_SUFFIXES = {
@@ -16,9 +19,9 @@ VIDEO_SUFFIXES = {
     ".wmv", ".flv", ".mxf", ".ogv", ".3gp", ".vob",
 }  # fmt: skip
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom"}
-UNREADABLE = {".heic", ".heif", ".avif"}
-"""Found all the same, so that their owner is told why they are missing."""
-FOUND = SUFFIXES | VIDEO_SUFFIXES | UNREADABLE
+SUFFIXES |= {".mpo", ".heic", ".heif", ".avif"}
+FOUND = SUFFIXES | VIDEO_SUFFIXES
+REASONS = {MASKS: "masks", OBJECTS: "masks", IGNORE: "previews or other labels"}
 IGNORED = re.compile(
     r"\..*|.*\.(c2fnet|zarr)|__MACOSX|@eaDir|#recycle|\$RECYCLE\.BIN|System Volume Information"
     r"|lost\+found|DICOMDIR",
@@ -44,13 +47,29 @@ EVERY_FRAME = FrameChoice(duplicates=True)
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    path: Path
+    """A folder or a file."""
+    reason: str
+
+
+@dataclass(frozen=True)
 class Skipped:
     """Filled in by `find_images` as it goes."""
 
-    masks: list[Path] = field(default_factory=list)
-    """Folders and files."""
+    left_out: list[LeftOut] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """One line for each folder that could not be listed."""
+
+
+def left_out_lines(left_out: Sequence[LeftOut]) -> list[str]:
+    """One sentence for each reason."""
+    lines = []
+    for reason in dict.fromkeys(each.reason for each in left_out):
+        paths = [str(Path(*each.path.parts[-2:])) for each in left_out if each.reason == reason]
+        more = f" and {len(paths) - 3} more" * (len(paths) > 3)
+        lines.append(f"Left out as {reason}: {', '.join(paths[:3])}{more}.")
+    return lines
 
 
 def natural_key(name: str) -> list[str | int]:
@@ -68,20 +87,66 @@ def is_dicom(path: Path) -> bool:
         return file.read(132)[128:] == b"DICM"
 
 
-def find_images(source: Path, passed: Skipped | None = None) -> Iterator[Path]:
-    """The images and videos below a folder, in natural order as they are found; or the one file.
+def find_images(
+    source: Path, passed: Skipped | None = None, folders: Mapping[str, str] | None = None
+) -> Iterator[Path]:
+    """The images and videos below a folder, in natural order; or the one file.
 
     `source` itself is read whatever its name. Links are followed, to each folder once.
+    `folders` is as in `layout.roles`.
     """
     if source.is_file():
         yield source
-    elif source.is_dir():
-        yield from _walk(source, passed or Skipped(), set())
-    else:
+        return
+    if not source.is_dir():
         raise ImageError(f"{source}: no such file or folder")
+    passed = passed or Skipped()
+    found = roles(_walk(source, "", passed, set()), folders)
+    pooled = _pooled(source, [name for name, role in found.items() if role.kind not in REASONS])
+    said = set()
+    for name, role in found.items():
+        if role.kind in REASONS:
+            where, reason = role.source, REASONS[role.kind]
+        elif name in pooled and role.source.rpartition("/")[2] not in (folders or ()):
+            where, reason = name.rpartition("/")[0], "copies of images in other folders"
+        elif name.endswith(".png") and is_stamped(source / name):
+            where, reason = name, REASONS[MASKS]
+        else:
+            yield source / name
+            continue
+        if where not in said:
+            said.add(where)
+            passed.left_out.append(LeftOut(source / where, reason))
 
 
-def _walk(folder: Path, passed: Skipped, visited: set[Path]) -> Iterator[Path]:
+def _pooled(source: Path, names: Sequence[str]) -> set[str]:
+    """The files of a folder that gathers copies from several others, as PolypGen has."""
+    homes = defaultdict(list)
+    for name in names:
+        folder, _, file = name.rpartition("/")
+        homes[file].append(folder)
+    twins: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for file, folders in homes.items():
+        if len(folders) == 2:
+            twins[folders[0]][file], twins[folders[1]][file] = folders[::-1]
+    return {
+        posixpath.join(folder, file)
+        for folder, others in twins.items()
+        if len(set(others.values())) > 1
+        for file, other in others.items()
+        if len(set(twins[other].values())) == 1
+        and _same(source / folder / file, source / other / file)
+    }
+
+
+def _same(one: Path, other: Path) -> bool:
+    try:
+        return filecmp.cmp(one, other, shallow=False)
+    except OSError:
+        return False
+
+
+def _walk(folder: Path, start: str, passed: Skipped, visited: set[Path]) -> Iterator[str]:
     if (real := folder.resolve()) in visited:
         return
     visited.add(real)
@@ -92,23 +157,11 @@ def _walk(folder: Path, passed: Skipped, visited: set[Path]) -> Iterator[Path]:
         passed.problems.append(f"{folder}: {error.strerror}")
         return
     items.sort(key=lambda item: (natural_key(item.name), item.name))
-    files = [item.name for item in items if _is_image(item)]
-    folders = [item.name for item in items if _is_folder(item)]
-    stems = [fold_name(name).rpartition(".")[0] for name in files]
-    known = set(stems) - {""}
-    for name, stem in zip(files, stems, strict=True):
-        predicted = name.endswith(".png") and is_stamped(folder / name)
-        if predicted or (unaffixed(stem) or outlined(stem)) in known:
-            passed.masks.append(folder / name)
-        else:
-            yield folder / name
-    beside_images = bool(files) or not all(map(is_mask_folder, folders))
-    for name in folders:
-        if beside_images and is_mask_folder(name):
-            passed.masks.append(folder / name)
+    yield from (start + item.name for item in items if _is_image(item))
+    for name in (item.name for item in items if _is_folder(item)):
         # A link to a folder above would bring in what the user did not name.
-        elif not real.is_relative_to((folder / name).resolve()):
-            yield from _walk(folder / name, passed, visited)
+        if not real.is_relative_to((folder / name).resolve()):
+            yield from _walk(folder / name, f"{start}{name}/", passed, visited)
 
 
 def _is_folder(item: os.DirEntry[str]) -> bool:

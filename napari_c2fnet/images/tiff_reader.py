@@ -1,5 +1,7 @@
 """TIFF, through tifffile: Pillow cuts 16-bit colour to 8 bits and cannot open CVC-ClinicDB."""
 
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,9 @@ from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
 from napari_c2fnet.errors import ImageError
+from napari_c2fnet.files import stamp
 from napari_c2fnet.images.raster import Raster, Shapes, from_cmyk, no_frame, upright, upright_shape
+from napari_c2fnet.images.rgb import Extremes, stack_extremes
 
 GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 COLOUR = (PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.YCBCR)
@@ -35,7 +39,17 @@ def read(path: Path, frame: int | None) -> Raster:
             page = _first_picture(tiff) if frame is None else tiff.pages[frame]
         except IndexError:
             raise no_frame(frame) from None
-        return _decode(page)
+        raster = _decode(page)
+    if frame is None or raster.samples.itemsize == 1 or raster.bits or raster.palette is not None:
+        return raster
+    return replace(raster, extremes=_extremes(path, stamp(path)))
+
+
+@lru_cache(16)
+def _extremes(path: Path, stamp: str) -> Extremes:
+    with TiffFile(path) as tiff:
+        pages = list(filter(_is_picture, tiff.pages))
+        return stack_extremes(lambda number: _decode(pages[number]).samples, len(pages))
 
 
 def _spread_shape(tiff: TiffFile) -> tuple[int, int] | None:

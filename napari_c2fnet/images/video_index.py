@@ -7,6 +7,7 @@ those can be trusted, and otherwise from having once counted up to it.
 
 import hashlib
 import json
+import re
 import threading
 from bisect import bisect_right
 from collections.abc import Generator, Iterator
@@ -98,6 +99,23 @@ class VideoIndex:
                     return
             keyframe = self.keyframe(keyframe.number - 1)
         yield from self._frames_from(None, False)
+
+    def is_cut_short(self) -> bool:
+        """Whether the file ends before its header says, as after an interrupted copy."""
+        with self._open() as stream:
+            unit, end, broken = float(stream.time_base or 0), 0.0, False
+            for _, packet in _packets(stream):
+                if packet.size:
+                    end = max(
+                        end, ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * unit
+                    )
+                    broken = packet.is_corrupt
+            stated = (stream.duration or 0) * unit
+            if clock := re.fullmatch(r"(\d+):(\d+):([\d.]+)", stream.metadata.get("DURATION", "")):
+                stated = stated or float(
+                    np.array(clock.groups(), float) @ [3600, 60, 1]
+                )  # Matroska's.
+        return broken or end < stated - 1
 
     def remember(self) -> None:
         """Spares later processes the survey or the count. The notes are numbers, not pictures."""

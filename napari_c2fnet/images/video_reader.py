@@ -118,6 +118,8 @@ def chosen(
         yield from _choose(video_index, choice, after, progress)
         if video_index.damaged:
             raise ImageError("is damaged in places; the frames that could be decoded were used")
+        if video_index.is_cut_short():
+            raise ImageError("is cut short; the frames up to its end were used. Copy it again")
 
 
 def _choose(

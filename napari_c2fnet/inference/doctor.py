@@ -19,7 +19,12 @@ from packaging.requirements import Requirement
 from napari_c2fnet.errors import CancelledError
 from napari_c2fnet.files import APP, cache_folder, data_folder, is_writable
 from napari_c2fnet.inference.devices import about_gpus, device_name
-from napari_c2fnet.inference.engines.self_check import require_alike, sample_answers, sample_image
+from napari_c2fnet.inference.engines.self_check import (
+    TOLERANCE,
+    require_alike,
+    sample_answers,
+    sample_image,
+)
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.marks import Click
 from napari_c2fnet.notices import Listener, log
@@ -71,7 +76,9 @@ def _system() -> Iterator[tuple[str, str]]:
 
 
 def _folders() -> Iterator[tuple[str, str]]:
-    folders = {"Cache": cache_folder(), "Data": data_folder(), "Encoders": copied_folder()}
+    folders = {"Cache": cache_folder(), "Data": data_folder()}
+    if copied_folder().exists():  # Otherwise the encoders are in the cache.
+        folders["Encoders"] = copied_folder()
     for title, folder in folders.items():
         folder = folder.absolute()
         nearest = next((path for path in (folder, *folder.parents) if path.exists()), folder)
@@ -101,7 +108,10 @@ def _model(device: str | None, progress: Progress) -> Iterator[tuple[str, str]]:
     progress("Checking the model", 0, 0)
     plain = Segmenter(device="cpu", quality=segmenter.quality, exact=True)
     off = require_alike(sample_answers(segmenter.engine), sample_answers(plain.engine))
-    yield "Self-check", f"passed; the answers are within {off:.1%} of float32 on the CPU"
+    yield (
+        "Self-check",
+        f"passed; the answers are within {off:.1%} of float32 on the CPU (limit {TOLERANCE:.0%})",
+    )
 
 
 def _anonymous(text: str) -> str:

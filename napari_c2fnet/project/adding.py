@@ -2,20 +2,27 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from napari_c2fnet.errors import ImageError
 from napari_c2fnet.files import fingerprint, fold_name, stamp
-from napari_c2fnet.images.folder_names import group_of
 from napari_c2fnet.images.frames import frame_name
+from napari_c2fnet.images.grouping import first_guess
 from napari_c2fnet.images.raster import reading
 from napari_c2fnet.images.reading import image_shapes
-from napari_c2fnet.images.scan import FrameChoice, Skipped, find_images, is_video
+from napari_c2fnet.images.scan import (
+    FrameChoice,
+    LeftOut,
+    Skipped,
+    find_images,
+    is_video,
+    left_out_lines,
+)
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.index import Index
 from napari_c2fnet.project.records import Entry
@@ -32,17 +39,18 @@ class Added:
     """Files that were in the project already."""
     problems: list[str]
     """One line for each file that could not be read."""
-    masks: list[Path] = field(default_factory=list)
-    """The folders and files that were taken for masks, and left out."""
+    left_out: list[LeftOut] = field(default_factory=list)
+
+    @property
+    def masks(self) -> list[Path]:
+        """The folders and files that were taken for masks or previews, and left out."""
+        return [each.path for each in self.left_out]
 
     @property
     def note(self) -> str:
-        """A sentence about `masks`, or nothing."""
-        if not self.masks:
-            return ""
-        more = f" and {len(self.masks) - 3} more" * (len(self.masks) > 3)
-        names = ", ".join(str(Path(*path.parts[-2:])) for path in self.masks[:3])
-        return f"Left out as masks: {names}{more}. If they are images, add them by name."
+        """A few sentences about `left_out`, or nothing."""
+        text = " ".join(left_out_lines(self.left_out))
+        return text and f"{text} If they are images, add them by name."
 
 
 def relative(folder: Path, project: Path) -> str:
@@ -59,10 +67,23 @@ def locate(index: Index, folder: str) -> Path:
 
 
 def name_prefixes(roots: Sequence[Path]) -> list[str]:
-    """What tells apart folders that are added together: `add data/*` is as `add data`."""
-    levels = zip(*(root.parts for root in roots), strict=False)
-    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, levels)))
-    return ["".join(f"{part}/" for part in root.parts[max(shared, 1) :]) for root in roots]
+    """What tells apart folders that are added together: `add data/*` is as `add data`.
+
+    Only their own names are used. Those of the folders above may be patients' names.
+    """
+    added, prefixes = set(roots), dict[Path, str]()
+    tops = {root: [root, *filter(added.__contains__, root.parents)][-1] for root in roots}
+    for top in dict.fromkeys(tops.values()):
+        prefixes[top] = next(p for p in _prefixes(top) if p not in prefixes.values())
+    if len(prefixes) == 1:
+        prefixes = dict.fromkeys(prefixes, "")
+    below = {root: root.relative_to(top).parts for root, top in tops.items()}
+    return [prefixes[tops[root]] + "".join(f"{part}/" for part in below[root]) for root in roots]
+
+
+def _prefixes(root: Path) -> Iterator[str]:
+    """`visit/`, `visit-2/`, `visit-3/` and so on."""
+    return (f"{root.name or '_'}{f'-{n}' * (n > 1)}/" for n in count(1))
 
 
 def describe(path: Path, root: Path, folder: str) -> Iterator[Entry]:
@@ -86,26 +107,28 @@ class Adder:
         self._index, self._known, self._progress, self._choice = index, known, progress, choice
         self._batch: list[Entry] = []
         self._bookmarks: dict[str, dict[str, Any]] = {}
-        self._new = 0
+        self.new = 0
         self._reported = -COMMIT_SECONDS
 
-    def add(self, source: Path, folder: str, prefix: str = "") -> Added:
+    def add(
+        self, source: Path, folder: str, prefix: str, folders: Mapping[str, str] | None
+    ) -> Added:
         """`folder` is how entries are to name `source`, or its parent if it is a file.
 
         `prefix` goes before the images' names.
         """
         root = source if source.is_dir() else source.parent
-        passed, before, seen = Skipped(), self._new, 0
+        passed, before, seen = Skipped(), self.new, 0
         try:
-            for path in find_images(source, passed):
+            for path in find_images(source, passed, folders):
                 try:
                     seen += self._add_file(path, root, folder, prefix)
                 except ImageError as error:
                     passed.problems.append(str(error))
-                self._report("Adding images", self._new + seen, 0)
+                self._report("Adding images", self.new + seen, 0)
         finally:
             self._commit()
-        return Added(self._new - before, seen, passed.problems, passed.masks)
+        return Added(self.new - before, seen, passed.problems, passed.left_out)
 
     @cached_property
     def _identities(self) -> set[Identity]:
@@ -136,10 +159,10 @@ class Adder:
         self._identities.add(identity)
         if is_video(path):
             file = _file_entry(path, root, folder, self._report)
-            self._add_video(path, self._named(file, root, prefix))
+            self._add_video(path, self._named(file, root, prefix, True))
         else:
             entries = list(describe(path, root, folder))
-            file = self._named(entries[0], root, prefix)
+            file = self._named(entries[0], root, prefix, entries[0].frame is not None)
             for entry in entries:
                 self._put(_frame_entry(file, entry.frame, entry.shape))
         return False
@@ -176,23 +199,19 @@ class Adder:
             bookmark = self._bookmarks[key] = bookmark | {"last": frame}
         self._bookmarks[key] = bookmark | {"done": True}
 
-    def _named(self, file: Entry, root: Path, prefix: str) -> Entry:
+    def _named(self, file: Entry, root: Path, prefix: str, video: bool) -> Entry:
         """A name that another folder has brought already is led by this folder's own."""
-        file = replace(file, name=prefix + file.file, group=group_of(prefix + file.file))
-        parents = list(root.parts[1 : len(root.parts) - prefix.count("/")])
-        while file.name in self._taken:
-            parent = parents.pop() if parents else "_"
-            group = file.group and f"{parent}/{file.group}"
-            file = replace(file, name=f"{parent}/{file.name}", group=group)
-        return file
+        names = (start + file.file for start in chain([prefix], _prefixes(root)))
+        name = next(name for name in names if name not in self._taken)
+        return replace(file, name=name, group=first_guess(name, video))
 
     def _put(self, entry: Entry) -> None:
         self._taken.add(entry.name if entry.frame is None else entry.name.rpartition("#")[0])
         self._batch.append(entry)
-        self._new += 1
+        self.new += 1
 
     def _report(self, task: str, done: float, total: float) -> None:
-        first = bool(self._batch) and len(self._batch) == self._new
+        first = bool(self._batch) and len(self._batch) == self.new
         if first or time.monotonic() - self._reported >= COMMIT_SECONDS:
             self._commit()
             self._reported = time.monotonic()
@@ -225,9 +244,9 @@ def _file_entry(path: Path, root: Path, folder: str, progress: Progress = no_pro
         raise ImageError(f"{str(path)!r}: its name is not valid text; rename it") from None
     with reading(path):
         content = fingerprint(path, progress)
-        return Entry(file, folder, file, None, 0, 0, content, stamp(path), group_of(file))
+        return Entry(file, folder, file, None, 0, 0, content, stamp(path), "")
 
 
 def _frame_entry(file: Entry, frame: int | None, shape: tuple[int, int]) -> Entry:
-    name, group = frame_name(file.name, frame), file.group if frame is None else file.name
-    return replace(file, name=name, frame=frame, rows=shape[0], columns=shape[1], group=group)
+    name = frame_name(file.name, frame)
+    return replace(file, name=name, frame=frame, rows=shape[0], columns=shape[1])

@@ -4,16 +4,24 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, fields
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 from napari_c2fnet.errors import DamageError, ProjectError
 from napari_c2fnet.files import flushes_drive
 from napari_c2fnet.project.journal import note
-from napari_c2fnet.project.records import FORMAT, LABELLED, TO_DO, Entry, Revision, State
+from napari_c2fnet.project.records import (
+    FORMAT,
+    TO_DO,
+    UNNAMED,
+    Entry,
+    Revision,
+    State,
+    parse_classes,
+)
 
 INDEX = "index.sqlite"
 SCHEMA = f"""
@@ -42,8 +50,8 @@ LOCK_TIMEOUT = 30
 """Seconds to wait for another process."""
 TURN, PAUSE = 0.1, 0.005
 """SQLite keeps no queue for its lock, so a run of writes pauses after each turn for others."""
-NOT_JOURNALLED = ("current",)
-"""Settings that change with every image, and are not worth keeping in the journal."""
+NOT_JOURNALLED = ("current", "sides")
+"""One changes with every image. The other is large, and is in `labels.zarr` too."""
 
 
 class Index:
@@ -116,6 +124,14 @@ class Index:
         changes = ", ".join(f'"{name}" = excluded."{name}"' for name in FIELDS[1:-2])
         self._put(entries, f"UPDATE SET {changes}")
 
+    def regroup(self, groups: Mapping[str, str]) -> None:
+        """`groups` are by the image's name."""
+        sql = 'UPDATE images SET "group" = ?2 WHERE name = ?1'
+        with self.transaction() if groups else nullcontext():
+            for row in groups.items():
+                self._db.execute(sql, row)
+            self._note([("groups", groups)] * bool(groups))
+
     def remove(self, name: str) -> None:
         """Takes an image out of the project, unless it has a mask."""
         with self.transaction():
@@ -130,7 +146,23 @@ class Index:
                 self._note([("skipped", name, self.newest(name))])
 
     def revisions(self, where: str = "1", *values: object) -> list[Revision]:
-        """Oldest first, in the order of saving: clocks can be wrong."""
+        """Oldest first, in the order of saving: clocks can be wrong. Classes are by name."""
+        if not (found := self.stored_revisions(where, *values)):
+            return []
+        with self.parsing():
+            names = {
+                key: c.name for c in parse_classes(self.setting("classes", [])) for key in c.keys
+            }
+        return [
+            replace(
+                r.with_classes({i: names.get(key, key) for i, key in r.details.classes.items()}),
+                default_class=names.get("", UNNAMED),
+            )
+            for r in found
+        ]
+
+    def stored_revisions(self, where: str = "1", *values: object) -> list[Revision]:
+        """As `revisions`, with the keys of the classes in place of their names."""
         sql = f"SELECT {REVISION} FROM revisions WHERE {where} ORDER BY position"
         with self.parsing():
             return [
@@ -165,11 +197,10 @@ class Index:
 
     def settle(self, name: str) -> None:
         """Derives an image's state from its revisions."""
-        rows = self.query("SELECT state FROM revisions WHERE name = ? ORDER BY position", name)
-        states = [state for (state,) in rows]
-        labels = [state for state in states if state in LABELLED]
-        state = (labels or states or [State.UNSEEN])[-1]
-        edited = bool(labels) and states[-1] == State.DRAFT
+        sql = "SELECT state FROM revisions WHERE name = ? AND {} ORDER BY position DESC LIMIT 1"
+        newest, label = (self.query(sql.format(x), name) for x in ("1", "state != 'draft'"))
+        [(state,)] = label or newest or [(State.UNSEEN,)]
+        edited = bool(label) and label != newest
         self.query("UPDATE images SET state = ?, edited = ? WHERE name = ?", state, edited, name)
 
     def setting(self, key: str, default: Any = None) -> Any:

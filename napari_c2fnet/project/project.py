@@ -5,7 +5,7 @@ import os
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -16,18 +16,20 @@ import numpy as np
 
 from napari_c2fnet.errors import DamageError, LabelError, ProjectError
 from napari_c2fnet.files import data_folder, is_writable
+from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.images.raster import MAX_OBJECTS
-from napari_c2fnet.images.reading import read_image
 from napari_c2fnet.images.scan import FrameChoice
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.adding import Added, Adder, name_prefixes
 from napari_c2fnet.project.classes import Classes
-from napari_c2fnet.project.file_identity import FileIdentity, register_folder
+from napari_c2fnet.project.file_identity import FileIdentity, register_folder, renamed_to
+from napari_c2fnet.project.groups import Groups
 from napari_c2fnet.project.index import INDEX, Index, require_known, writing
 from napari_c2fnet.project.journal import JOURNAL
 from napari_c2fnet.project.models import Models
 from napari_c2fnet.project.queries import Queries
-from napari_c2fnet.project.records import Details, Entry, Revision, State
+from napari_c2fnet.project.records import FORMAT, Details, Entry, Revision, State
+from napari_c2fnet.project.repair.rebuild_index import adopt
 from napari_c2fnet.project.score_cache import ScoreCache
 from napari_c2fnet.project.store import STORE, MaskStore
 
@@ -43,15 +45,29 @@ def is_project(path: Path) -> bool:
 def project_for(folder: Path) -> Path:
     """Where the labels of a folder of images go: beside it, or failing that in the user's data.
 
-    Not inside it, where other programs would take them for images.
+    Not inside it, where other programs would take them for images. A folder that was renamed
+    finds the project of its old name.
     """
     folder = folder.resolve()
     beside = folder.parent / (folder.name + SUFFIX)
     digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
     away = data_folder() / "projects" / f"{folder.name}-{digest}{SUFFIX}"
-    if is_project(away):
-        return away
-    return beside if is_project(beside) or is_writable(folder.parent) else away
+    if is_project(away) or is_project(beside):
+        return away if is_project(away) else beside
+    for path in filter(is_project, folder.parent.glob(f"*{SUFFIX}") if folder.is_dir() else ()):
+        with suppress(ProjectError, OSError), Project.inspect(path) as project:
+            if renamed_to(project.index, folder):
+                return path
+    return beside if is_writable(folder.parent) else away
+
+
+def conflicted_copies(path: Path) -> list[Path]:
+    """What a synced drive leaves of an index that two computers have changed."""
+    return [
+        copy
+        for copy in path.glob("[!.]*.sqlite*")
+        if not copy.name.startswith(f"{INDEX}-") and copy.name != INDEX
+    ]
 
 
 class Project(Queries):
@@ -67,6 +83,7 @@ class Project(Queries):
         self.index = Index(path / INDEX)
         self.store = MaskStore(path)
         self.classes = Classes(self.index)
+        self.groups = Groups(self.index)
         self.models = Models(path / "models")
         self.scores = ScoreCache(path)
         self._identity = FileIdentity(self.index)
@@ -75,6 +92,19 @@ class Project(Queries):
     @classmethod
     def open(cls, path: str | Path, *, create: bool = False) -> Self:
         """Opens a project, or with `create` makes it if needed. Use it in a `with` block."""
+        project = cls.inspect(path, create=create)
+        try:
+            project._migrate()
+            if conflicted_copies(project.path):
+                project.catch_up()
+        except BaseException:
+            project.close()
+            raise
+        return project
+
+    @classmethod
+    def inspect(cls, path: str | Path, *, create: bool = False) -> Self:
+        """As `open`, for reading. An older format is left as it is, for its owner's release."""
         path = Path(path).resolve()
         index, store = path / INDEX, MaskStore(path)
         require_known(path, store.description().get("format", 0))
@@ -91,6 +121,22 @@ class Project(Queries):
                 raise DamageError(f"{index}: missing or empty; run `c2fnet check`")
             store.create()
         return cls(path)
+
+    def _migrate(self) -> None:
+        """Format 2 reads the masks of format 1 as they are, so only its lists are written."""
+        [(version,)] = self.index.query("PRAGMA user_version")
+        if min(version, self.store.description().get("format", FORMAT)) < FORMAT and is_writable(
+            self.path
+        ):
+            with self.index.transaction():
+                self.classes.migrate()
+                self.index.query(f"PRAGMA user_version = {FORMAT}")
+
+    def catch_up(self, progress: Progress = no_progress) -> None:
+        """Takes in masks that the index lacks: a synced drive may have brought another's."""
+        if adopt(self.index, self.store, progress)[0]:
+            sql = "SELECT DISTINCT value FROM revisions, json_each(details, '$.classes')"
+            self.classes.include(key for (key,) in self.index.query(sql))
 
     def close(self) -> None:
         """Closes every file, so that the project can be moved or deleted, also on Windows."""
@@ -109,34 +155,53 @@ class Project(Queries):
         images: str | Path | Sequence[str | Path],
         progress: Progress = no_progress,
         choice: FrameChoice | None = None,
+        folders: Mapping[str, str] | None = None,
     ) -> Added:
-        """Adds files, and the images and videos below folders. What is there already is kept."""
+        """Adds files, and the images and videos below folders. What is there already is kept.
+
+        `folders` says what sub-folders hold, by name: "images", "masks" or "ignore".
+        """
         sources = [
             Path(p).resolve() for p in ([images] if isinstance(images, str | Path) else images)
         ]
-        adder = Adder(self.index, self.files(), progress, choice)
         roots = [source if source.is_dir() else source.parent for source in sources]
-        parts = [
-            adder.add(source, register_folder(self.index, root), prefix)
-            for source, root, prefix in zip(sources, roots, name_prefixes(roots), strict=True)
-        ]
+        for root in filter(Path.is_dir, dict.fromkeys(roots)):
+            if old := renamed_to(self.index, root):
+                folder, moved = (
+                    register_folder(self.index, root),
+                    self.index.entries("folder = ?", old),
+                )
+                self.index.update(replace(entry, folder=folder) for entry in moved)
+        adder = Adder(self.index, self.files(), progress, choice)
+        try:
+            parts = [
+                adder.add(source, register_folder(self.index, root), prefix, folders)
+                for source, root, prefix in zip(sources, roots, name_prefixes(roots), strict=True)
+            ]
+        finally:
+            if adder.new:
+                self.groups.refresh()
         return Added(
             sum(part.new for part in parts),
             sum(part.known for part in parts),
             [problem for part in parts for problem in part.problems],
-            [mask for part in parts for mask in part.masks],
+            [mask for part in parts for mask in part.left_out],
         )
 
-    def file(self, name: str) -> Path:
+    def file(self, name: str, *, thorough: bool = False) -> Path:
         """The image's file, once it is known to be the one that was added.
 
         A still image that was replaced before it had any mask is taken as it is now.
         """
-        return self._identity.file(self.entry(name))
+        return self._identity.file(self.entry(name), thorough=thorough)
 
     def image(self, name: str) -> np.ndarray:
         """The image's pixels, as (rows, columns, 3) uint8 RGB."""
-        return read_image(self.file(name), self.entry(name).frame)
+        return self._identity.image(self.entry(name))
+
+    def picture_checksum(self, name: str) -> int | None:
+        """What a save notes of the picture. It is kept, so asking ahead makes the save quick."""
+        return self._identity.checksum(self.entry(name))
 
     def read(self, revision: Revision) -> np.ndarray:
         """A revision's mask, as uint8 or uint16 ids. Raises `DamageError` if it is damaged."""
@@ -144,8 +209,7 @@ class Project(Queries):
 
     def mask(self, name: str) -> np.ndarray | None:
         """The image's newest mask, label or draft; None until there is one."""
-        revisions = self.revisions(name)
-        return self.read(revisions[-1]) if revisions else None
+        return self.read(newest) if (newest := self.newest(name)) else None
 
     def accept(
         self, name: str, mask: np.ndarray, details: Details | None = None, work: object = None
@@ -173,6 +237,11 @@ class Project(Queries):
     def work(self, revision: Revision) -> Any:
         return self.store.attributes(revision.key).get("work")
 
+    def extras(self, revision: Revision) -> tuple[Any, int | None]:
+        """The `work` and `picture` that it was stored with."""
+        attributes = self.store.attributes(revision.key)
+        return attributes.get("work"), attributes.get("picture")
+
     def skip(self, name: str) -> None:
         """Sets the image aside. A label is never taken away, and a draft is kept."""
         self.index.skip(self.entry(name).name)
@@ -191,36 +260,54 @@ class Project(Queries):
             yield
 
     def put(
-        self, revision: Revision, mask: np.ndarray, work: object = None, *, behind: bool = False
-    ) -> None:
-        """Stores a revision as it is: as its image's newest, or else `behind` all the others."""
+        self,
+        revision: Revision,
+        mask: np.ndarray,
+        work: object = None,
+        picture: int | None = None,
+        *,
+        behind: bool = False,
+    ) -> Revision:
+        """Stores a revision as its image's newest, or else `behind` all the others.
+
+        Returns it with the class of every object.
+        """
         with self.index.transaction(), writing(self.path):
             entry, position = self.entry(revision.name), self.index.free_position(behind=behind)
             ids = _object_ids(mask, entry)
-            self.classes.include(revision.details.classes.values())
+            first, given = self.classes.names()[0], revision.details.classes
+            names = {i: given.get(i, first) for i in object_ids(ids)}
+            kinds = self.classes.include(names.values())
+            named = revision.with_classes({i: kinds[name].name for i, name in names.items()})
+            revision = revision.with_classes({i: kinds[n].keys[0] for i, n in names.items()})
             # The row comes first, to refuse a key that is taken, but counts only from the commit.
             self.index.record(revision, position)
-            attributes = attributes_of(entry, revision, position, work)
+            attributes = attributes_of(entry, revision, position, work, picture)
             # A merge that was killed may have left a copy without a row.
             self.store.write(
                 revision.key, ids, attributes, partial(self.store.discard, revision.key)
             )
+        return named
 
     def _save(
         self, name: str, mask: np.ndarray, state: State, details: Details, work: object
     ) -> Revision:
         now = time.time_ns()
         key = f"{now:x}-{uuid.uuid4().hex[:8]}"
+        picture = self.picture_checksum(name)
         try:
             with self.index.transaction():
                 self._identity.keep_served(self.entry(name), np.shape(mask))
                 label = self.label(name)
                 superseded = None if state is State.EMPTY else self._superseded(name, details)
-                follows = dict.fromkeys((*(label.lineage if label else ()), *details.follows))
+                follows = dict.fromkeys((*details.follows, *(label.lineage if label else ())))
                 classes = {int(i): kind for i, kind in details.classes.items()}
                 details = replace(details, classes=classes, follows=tuple(follows))
-                revision = Revision(key, name, state, now / 1e9, details)
-                self.put(revision, mask, work)
+                when, last = now / 1e9, self.newest(name)
+                # A merge puts the later draft on top, and this computer's clock may be behind.
+                if state is State.DRAFT and last and last.state is State.DRAFT:
+                    when = max(when, last.time + 0.001)
+                revision = self.put(Revision(key, name, state, when, details), mask, work, picture)
                 if superseded:
                     self.index.forget(name, superseded)
         except ProjectError:
@@ -251,10 +338,19 @@ class Project(Queries):
         return key if draft.details.origin == details.origin else None
 
 
-def attributes_of(entry: Entry, revision: Revision, position: int, work: object) -> dict[str, Any]:
+def attributes_of(
+    entry: Entry, revision: Revision, position: int, work: object, picture: int | None
+) -> dict[str, Any]:
     """An array's attributes repeat its rows, so that the index can be made again from them."""
     image = {k: v for k, v in vars(entry).items() if k not in ("state", "edited")}
-    return {"image": image, "revision": asdict(revision), "position": position, "work": work}
+    stored = {k: v for k, v in asdict(revision).items() if k != "default_class"}
+    return {
+        "image": image,
+        "revision": stored,
+        "position": position,
+        "work": work,
+        "picture": picture,
+    }
 
 
 def _object_ids(mask: np.ndarray, entry: Entry) -> np.ndarray:

@@ -88,7 +88,15 @@ class Queries:
 
     def label(self, name: str) -> Revision | None:
         """The revision that is exported and trained on."""
-        return next((r for r in reversed(self.revisions(name)) if r.state in LABELLED), None)
+        return self._last(name, "state != 'draft'")
+
+    def newest(self, name: str) -> Revision | None:
+        """The image's last saved mask, label or draft."""
+        return self._last(name, "1")
+
+    def _last(self, name: str, where: str) -> Revision | None:
+        last = f"SELECT position FROM revisions WHERE name = ? AND {where} ORDER BY 1 DESC LIMIT 1"
+        return next(iter(self.index.revisions(f"position = ({last})", self.entry(name).name)), None)
 
     def labels(self, after: Revision | None = None) -> list[Revision]:
         """Each labelled image's label, oldest first; or only those saved `after` a revision."""

@@ -3,13 +3,18 @@
 import getpass
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 """The version of a project's layout on disk."""
+UNNAMED = "object"
+"""The class of objects in a project that has named none."""
+ANCESTORS = 4
+"""How many labels back a revision names. With more than one, losing a label breaks no line."""
 
 
 class State(StrEnum):
@@ -59,6 +64,27 @@ class Entry:
         return "edited" if self.edited else self.state.value
 
 
+@dataclass(frozen=True)
+class ObjectClass:
+    name: str
+    colour: str
+    """As `#rrggbb`."""
+    keys: tuple[str, ...] = field(default=(), compare=False)
+    """What its objects have stored, the first for new ones. "" is for objects that stored none."""
+
+
+def parse_classes(listed: list[dict[str, Any]]) -> list[ObjectClass]:
+    """Format 1 had no keys. Its objects stored a name, and those without one had the first."""
+    return [
+        ObjectClass(
+            each["name"],
+            each["colour"],
+            tuple(each.get("keys") or (each["name"], *[""] * (not place))),
+        )
+        for place, each in enumerate(listed)
+    ]
+
+
 def current_author() -> str:
     try:
         return os.environ.get("C2FNET_AUTHOR") or getpass.getuser()
@@ -70,14 +96,13 @@ def current_author() -> str:
 class Details:
     """How a mask was made, and what its objects are.
 
-    `classes` gives class names by object id. An object without one has the first class.
+    `classes` gives class names by object id. An object without one gets the first class.
     """
 
     author: str = field(default_factory=current_author)
     origin: str = "script"
     """"viewer", "review", "script", "import", "boxes" or "video"."""
     classes: dict[int, str] = field(default_factory=dict)
-    """Class names by object id. An object that is not listed has the project's first class."""
     model: int | None = None
     """The model version whose proposal it started from."""
     unchanged: bool = False
@@ -87,7 +112,7 @@ class Details:
     restored_by: str = ""
     """Who brought it back from the history, or chose it in a disagreement."""
     follows: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    """The keys of all the labels that it comes after. Saving adds the image's label to them."""
+    """The keys of the last few labels that it comes after. Saving adds the image's label."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +127,18 @@ class Revision:
     time: float
     """Seconds since 1970, UTC."""
     details: Details
+    default_class: str = field(default=UNNAMED, compare=False, repr=False)
+    """For masks of format 1, whose objects did not all store a class. It is not stored."""
+
+    def class_of(self, number: int) -> str:
+        """The name of an object's class, by its id."""
+        return self.details.classes.get(number, self.default_class)
+
+    def classes_of(self, numbers: Iterable[int]) -> dict[int, str]:
+        return {int(number): self.class_of(number) for number in numbers}
+
+    def with_classes(self, classes: dict[int, str]) -> "Revision":
+        return replace(self, details=replace(self.details, classes=classes))
 
     @classmethod
     def parse(
@@ -129,4 +166,4 @@ class Revision:
     @property
     def lineage(self) -> tuple[str, ...]:
         """What a revision that comes after this label follows."""
-        return (*self.details.follows, self.key)
+        return (*self.details.follows, self.key)[-ANCESTORS:]

@@ -37,12 +37,12 @@ class MaskStore:
     def create(self) -> None:
         if not (self.path / METADATA).exists():
             self.path.mkdir(exist_ok=True)
-            self.describe([])
+            self.describe({"classes": []})
             sync(self.path.parent)
 
-    def describe(self, classes: list[dict[str, str]]) -> None:
+    def describe(self, facts: dict[str, Any]) -> None:
         """The group's attributes hold what is needed to understand its arrays."""
-        attributes = {"format": FORMAT, "classes": classes}
+        attributes = {"format": FORMAT} | facts
         group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
         with atomic_write(self.path / METADATA) as partial:
             partial.write_text(json.dumps(group, indent=1), "ascii")

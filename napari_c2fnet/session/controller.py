@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, explain
 from napari_c2fnet.marks import Box, Mark
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 from napari_c2fnet.session.editor import Editor
 from napari_c2fnet.session.events import Events, ImageStatus, Loop
 from napari_c2fnet.session.layer_session import LayerSession

@@ -6,9 +6,8 @@ from typing import Protocol
 
 from psygnal import Signal, SignalGroup
 
-from napari_c2fnet.project.classes import ObjectClass
 from napari_c2fnet.project.models import Version
-from napari_c2fnet.project.records import Entry, State
+from napari_c2fnet.project.records import Entry, ObjectClass, State
 from napari_c2fnet.session.render_state import RenderState
 
 
@@ -56,6 +55,7 @@ class Events(SignalGroup):
     entries_changed = Signal()
     """Many images have been added, or have changed their states."""
     accepted = Signal()
+    auto_changed = Signal()
     model_loaded = Signal(int)
     """With the model's version."""
     finetuned = Signal(Version)

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from napari_c2fnet.errors import LabelError, parsing
 from napari_c2fnet.files import data_folder
 from napari_c2fnet.finetuning import jobs
 from napari_c2fnet.images.masks import as_ids
-from napari_c2fnet.images.rgb import to_rgb
+from napari_c2fnet.images.rgb import Extremes, stack_extremes, to_rgb
 from napari_c2fnet.images.stems import unique_stems
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.progress import Progress
@@ -38,7 +39,13 @@ class LayerData:
     """Checksums of what the model has proposed, which must not pass for a person's work."""
 
     def image(self, frame: int | None) -> np.ndarray:
-        return to_rgb(self.images if frame is None else self.images[frame])
+        if frame is None:
+            return to_rgb(self.images)
+        return to_rgb(self.images[frame], None if self.images.dtype == np.uint8 else self._extremes)
+
+    @cached_property
+    def _extremes(self) -> Extremes:
+        return stack_extremes(lambda frame: np.asarray(self.images[frame]), len(self.frames))
 
     def mask(self, frame: int | None) -> np.ndarray:
         with parsing(f"The mask of {self.name}"):

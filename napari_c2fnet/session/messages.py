@@ -11,7 +11,16 @@ from napari_c2fnet.errors import C2FNetError
 MENU_ADVICE = {
     "run `c2fnet check`": "choose More ▸ Check and repair",
     "run `c2fnet check --images FOLDER`": "choose More ▸ Find moved images…",
+    "`c2fnet groups`": "More ▸ Groups…",
+    "give --allow-moves": "tick Let images change sides",
+    "give --fit": "tick Stretch masks",
 }
+
+
+def for_the_panel(text: str) -> str:
+    for command, menu in MENU_ADVICE.items():
+        text = text.replace(command, menu)
+    return text
 
 
 @dataclass
@@ -27,9 +36,7 @@ class Messages:
     events: ClassVar = SignalGroupDescriptor()
 
     def fail(self, text: str) -> None:
-        for command, menu in MENU_ADVICE.items():
-            text = text.replace(command, menu)
-        self.failure = text
+        self.failure = for_the_panel(text)
 
     def report(self, summary: str, problems: Sequence[str] = ()) -> None:
         self.news = summary.strip()

@@ -1,16 +1,17 @@
 """Moving through a project's images, and saving what is done to them."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, DamageError, ImageError, ModelError, ProjectError
-from napari_c2fnet.project.classes import DEFAULT, ObjectClass
+from napari_c2fnet.images.masks import object_ids
+from napari_c2fnet.project.classes import DEFAULT
 from napari_c2fnet.project.project import Project
-from napari_c2fnet.project.records import LABELLED, TO_DO, Details, Entry, State
+from napari_c2fnet.project.records import LABELLED, TO_DO, Details, Entry, ObjectClass, State
 from napari_c2fnet.queue.ranking import Pick, Queue
 from napari_c2fnet.session.editor import Editor, Prediction
 from napari_c2fnet.session.filtered_order import FilteredOrder
@@ -102,6 +103,18 @@ class Session:
             self._suggestions.update()
         if self.editor and self._history(self.editor.name) not in (None, self.editor.history):
             self._show(self.editor.name)
+
+    def change_classes(self, change: Callable[[], object]) -> None:
+        """Steps that can be undone name their classes, so they start afresh from what is saved."""
+        self.save()
+        before = self.project.classes.names()
+        change()
+        if self.project.classes.names()[: len(before)] != before:
+            self._histories.clear()
+            if self._model:
+                self.use(self._model)
+            if self.editor:
+                self._show(self.editor.name)
 
     def go(self, name: str) -> None:
         left = self.editor
@@ -235,6 +248,8 @@ class Session:
         else:
             listed = self.project.following(here, TRIES, tuple(State), back=back)
         self.save()
+        if here and not (source or listed):
+            self.problems.append(f"This is the {'first' if back else 'last'} image of the list.")
         for name in [source.pop()] if source else listed:
             try:
                 self._show(name)
@@ -273,7 +288,9 @@ class Session:
             return None
         newest = revisions[-1]
         mask, work = self.project.read(newest), self.project.work(newest)
-        history = UndoHistory(Step.resumed(mask, newest.details.classes, work), newest.key)
+        history = UndoHistory(
+            Step.resumed(mask, newest.classes_of(object_ids(mask)), work), newest.key
+        )
         history.clicks, history.seconds = newest.details.clicks, newest.details.seconds
         if newest.state not in LABELLED:
             history.settled = None

@@ -62,7 +62,9 @@ class Workspace:
             self.messages.fail(explain(error))
             return
         session = Session(self.project)
-        self._start(session, self._new_canvas()).run(session.resume)
+        controller = self._start(session, self._new_canvas())
+        controller.run(self.project.catch_up)
+        controller.run(session.resume)
         if source:
             self.add(source, choice, new=new)
 
@@ -70,7 +72,14 @@ class Workspace:
         if self.leave():
             self._start(session, new_canvas()).run(session.follow_slider)
 
-    def add(self, source: Path, choice: FrameChoice | None = None, *, new: bool = False) -> None:
+    def add(
+        self,
+        source: Path,
+        choice: FrameChoice | None = None,
+        folders: dict[str, str] | None = None,
+        *,
+        new: bool = False,
+    ) -> None:
         """A `new` project is removed again if `source` has no images."""
         controller = self.controller
         if not (controller and isinstance(session := controller.session, Session)):
@@ -96,7 +105,7 @@ class Workspace:
                 self.messages.fail("\n".join(added.problems) or f"{source}: holds no images")
             return None
 
-        work = partial(project.add, source, choice=choice)
+        work = partial(project.add, source, choice=choice, folders=folders)
         task = self.tasks.start(f"Adding {source.name}", work, finish, always=show_all)
         task.progressed.connect(show_first)
         return None
@@ -142,6 +151,7 @@ class Workspace:
     def set_auto(self, on: bool) -> None:
         if self.controller and self.project:
             self.finetuner.auto = on
+            self.events.auto_changed.emit()
             self.controller.run(partial(self.project.set_setting, "auto", on))
 
     def load_model(self) -> None:

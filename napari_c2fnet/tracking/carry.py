@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_c2fnet.classification.suggester import ClassSuggester
 from napari_c2fnet.errors import DamageError, ImageError
+from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.plurals import plural
@@ -54,7 +55,7 @@ def classes_for(
     """Carried objects keep the classes that they have in `ids`, and new ones get a suggestion."""
     top = int(ids.max())
     suggested = suggester.suggest(view.embedding, found) if found.max() > top else {}
-    kept = {i: name for i, name in label.details.classes.items() if i <= top and (found == i).any()}
+    kept = label.classes_of(i for i in object_ids(found) if i <= top)
     return kept | {i: name for i, name in suggested.items() if i > top}
 
 
@@ -123,9 +124,8 @@ def _store(project: Project, name: str, ids: np.ndarray, details: Details) -> bo
     if project.entry(name).state not in TO_DO or any(r.details.origin != ORIGIN for r in revisions):
         return False
     for earlier in revisions[-1:]:
-        if earlier.details.classes == details.classes and np.array_equal(
-            project.read(earlier), ids
-        ):
+        same_classes = details.classes.items() <= earlier.details.classes.items()
+        if same_classes and np.array_equal(project.read(earlier), ids):
             return False
     project.draft(name, ids, details)
     return True

@@ -17,7 +17,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec, GzipCodec
 from napari_c2fnet.errors import LabelError, parsing
 from napari_c2fnet.exchange.exporting import export_labels
 from napari_c2fnet.exchange.find_labels import find_labels
-from napari_c2fnet.exchange.import_source import MAX_JSON_BYTES
+from napari_c2fnet.exchange.import_source import MAX_JSON_BYTES, ImportOptions
 from napari_c2fnet.exchange.importing import import_labels
 from napari_c2fnet.images.masks import write_mask
 from napari_c2fnet.progress import no_progress
@@ -39,6 +39,16 @@ SAMPLES = [
         "a.xml",
         "<annotation><object><name>x</name><bndbox><xmin>1</xmin><ymin>1</ymin>"
         "<xmax>9</xmax><ymax>9</ymax></bndbox></object></annotation>",
+    ),
+    (
+        "a.xml",
+        '<annotations><image name="a.jpg"><mask label="x" rle="1, 2, 3" left="1" top="1" width="3" '
+        'height="2"/><ellipse label="x" cx="9" cy="9" rx="4" ry="2"/></image></annotations>',
+    ),
+    (
+        "a.json",
+        '[{"data": {"image": "a.jpg"}, "annotations": [{"result": [{"type": "polygonlabels", '
+        '"value": {"points": [[1, 1], [50, 2], [9, 70]], "polygonlabels": ["x"]}}]}]}]',
     ),
 ]
 SCRAPS = ["", "-", "0", "9" * 30, "1e308", "NaN", "null", "[]", "{}", '"', "\0", "\n", ",", "[[["]
@@ -68,7 +78,9 @@ def test_a_mangled_file_gives_a_label_that_fits_or_one_line(project, tmp_path, n
     (tmp_path / name).write_text(text)
     message = name
     try:
-        for found in find_labels(project, tmp_path / name, no_progress).labels["a.jpg"]:
+        for found in find_labels(
+            project, tmp_path / name, ImportOptions({}, {}, False), no_progress
+        ).labels["a.jpg"]:
             with parsing(found.where):
                 label = found.read((24, 32))
             assert label.mask.shape == (24, 32)

@@ -154,7 +154,8 @@ def test_one_patients_masks_go_to_that_patient(study, labels, objects):
 
 def test_a_mask_that_was_added_as_an_image_is_not_its_own_label(study, objects):
     project = study("a.jpg", "polyp_labels/a.png")
-    write_mask(project.file("polyp_labels/a.png"), objects)
+    write_mask(mask := project.path.parent / "images/polyp_labels/a.png", objects)
+    assert project.add(mask).new == 1
     import_labels(project, project.path.parent / "images")
     assert [label.name for label in project.labels()] == ["a.jpg"]
 

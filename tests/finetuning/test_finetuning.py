@@ -170,6 +170,7 @@ def test_corrections_made_during_a_finetune_count_towards_the_next(labelled, mon
 def test_failed_attempts_make_the_next_wait_longer_until_one_passes(project):
     def corrections_until_due(passed):
         project.models.add(SHIPPED, Version(passed=passed))
+        time.sleep(0.02)  # Windows' clock must tick before a label is later than the model.
         for count, entry in enumerate(project.entries()):
             if jobs.is_due(project):
                 return count

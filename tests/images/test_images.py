@@ -256,3 +256,35 @@ def test_clinicdb_tiffs_are_their_png_copies(real_data):
     for file in (real_data / "as-published").glob("clinicdb-tiff/*/*.tif"):
         copy = file.parents[2] / "clinicdb-png" / file.parent.name / f"{file.stem}.png"
         assert np.array_equal(read_image(file), Image.open(copy))
+
+
+def test_avif_mpo_and_a_turned_heic_are_read(tmp_path):
+    check(tmp_path / "a.avif", pillow("AVIF", quality=95), RGB, error=3.5)
+    stereo = pillow("MPO", quality=95, save_all=True, append_images=[Image.fromarray(~RGB)])
+    check(tmp_path / "b.MPO", stereo, RGB, error=3.5)
+    heic = (Path(__file__).parent / "fixtures/red-corner-turned.heic").read_bytes()
+    upright = np.zeros((96, 64, 3), np.uint8)
+    upright[:32, 32:] = 200, 40, 40
+    check(tmp_path / "c.HEIC", lambda path: path.write_bytes(heic), upright, error=2)
+    (tmp_path / "d.HEIC").write_bytes(heic[:24])
+    with Project.open(tmp_path / "p.c2fnet", create=True) as project:
+        added = project.add(tmp_path)
+    assert added.new == 3
+    assert "is a HEIC file that is damaged" in added.problems[0]
+
+
+def test_dicom_is_shown_by_its_stored_bits_or_its_table(path):
+    dark = GREY.astype(np.uint16)
+    check(path, dicom(dark, "MONOCHROME2", 12), np.dstack([GREY >> 4] * 3))
+    table = Dataset()
+    table.add_new("LUTDescriptor", "US", [128, 20, 8])
+    table.add_new("LUTData", "US", list(range(254, -1, -2)))
+    expected = 254 - 2 * (GREY.astype(int) - 20).clip(0, 127)
+    check(path, dicom(dark, "MONOCHROME2", 12, VOILUTSequence=[table]), np.dstack([expected] * 3))
+
+
+def test_a_frames_brightness_does_not_depend_on_its_brightest_pixel(tmp_path):
+    stack = np.full((3, 8, 9), 200, np.uint16)
+    stack[1, 0, 0] = 4000
+    tifffile.imwrite(tmp_path / "a.tif", stack, photometric="minisblack")
+    assert {read_image(tmp_path / "a.tif", frame)[4, 4, 0] for frame in range(3)} == {200 >> 4}

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from napari_c2fnet.errors import LabelError
-from napari_c2fnet.images.masks import read_coloured_mask, read_mask, write_mask
+from napari_c2fnet.images.masks import read_mask, read_regions, write_mask
 
 DISC = np.hypot(*np.mgrid[-48:48, -64:64]) < 30
 WHITE = DISC * np.uint8(255)
@@ -56,8 +56,8 @@ def test_colours_are_told_apart_even_through_jpeg(tmp_path, name):
     rgb = np.zeros((*DISC.shape, 3), np.uint8)
     rgb[:, :61, 0], rgb[:, 61:, 1] = WHITE[:, :61], WHITE[:, 61:]
     Image.fromarray(rgb).save(tmp_path / name)
-    ids, colours = read_coloured_mask(tmp_path / name)
-    assert colours == {1: "#00ff00", 2: "#ff0000"}
+    ids, colours = read_regions(tmp_path / name)
+    assert colours == {0: 0, 1: "#00ff00", 2: "#ff0000"}
     assert np.mean(ids == rgb[..., 1] // 255 + 2 * (rgb[..., 0] // 255)) > 0.99
 
 
@@ -76,3 +76,20 @@ def test_a_wholly_transparent_mask_is_empty_unless_its_alpha_is_unused(tmp_path)
     for grey, expected in (WHITE | 255, DISC & False), (WHITE, DISC):
         Image.fromarray(np.dstack([grey] * 3 + [0 * WHITE])).save(tmp_path / "a.png")
         np.testing.assert_array_equal(read_mask(tmp_path / "a.png"), expected)
+
+
+@pytest.mark.parametrize("name", ["blurred.png", "a.jpg"])
+@pytest.mark.parametrize(("dim", "full"), [(100, 255), ((0, 0, 120), (255, 0, 0)), (100, 100)])
+def test_a_dim_object_outlasts_jpeg_and_resizing(tmp_path, name, dim, full):
+    both = np.hstack([np.multiply.outer(DISC, value) for value in (dim, full)]).astype(np.uint8)
+    blurred = cv2.blur(both, (3, 3)) if dim != full and name == "blurred.png" else both
+    Image.fromarray(blurred).save(tmp_path / name, quality=95)
+    mask = read_mask(tmp_path / name)
+    assert np.mean((mask > 0) != np.hstack([DISC, DISC])) < 0.005
+    assert len(np.unique(mask)) == 2 + (dim != full)
+
+
+def test_a_small_object_that_jpeg_has_all_but_lost_is_not_nothing(tmp_path):
+    Image.fromarray(np.pad(np.ones((16, 16), np.uint8), 160)).save(tmp_path / "a.jpg", quality=95)
+    with pytest.raises(LabelError, match="save the mask as PNG"):
+        read_mask(tmp_path / "a.jpg")

@@ -254,3 +254,38 @@ def test_a_playlist_named_like_a_video_is_not_followed(tmp_path):
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile h264.mp4\n")
     with pytest.raises(ImageError, match=r"list\.mp4: cannot be read"):
         read_image(tmp_path / "list.mp4")
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_a_video_that_was_cut_short_is_reported(tmp_path, project, suffix):
+    with av.open(path := tmp_path / f"a.{suffix}", "w", options={"movflags": "faststart"}) as file:
+        stream = file.add_stream("mpeg4", 5, {"g": "1"}, width=64, height=48)
+        for picture in np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        file.mux(stream.encode())
+    assert not project.add(path).problems
+    (cut := path.with_stem("cut")).write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    added = project.add(cut)
+    assert added.new > 10
+    assert "cut short" in added.problems[0] or "damaged" in added.problems[0]
+
+
+@pytest.mark.parametrize("full_range", [False, True])
+def test_bt709_is_decoded_by_its_own_matrix_and_range(tmp_path, full_range):
+    red, green, blue = colour = 200, 60, 50
+    luma = 0.2126 * red + 0.7152 * green + 0.0722 * blue
+    planes = np.array([luma, (blue - luma) / 1.8556, (red - luma) / 1.5748])
+    planes = (
+        np.add(planes, [0, 128, 128])
+        if full_range
+        else planes * [219, 224, 224] / 255 + [16, 128, 128]
+    )
+    frame = av.VideoFrame.from_ndarray(
+        np.tile(planes.round().astype("u1")[:, None, None], (48, 64)), "yuv444p"
+    )
+    with av.open(tmp_path / "a.mkv", "w") as file:
+        stream = file.add_stream("ffv1", 25, width=64, height=48, pix_fmt="yuv444p")
+        for tagged in (stream.cctx, frame):
+            tagged.colorspace, tagged.color_range = 1, 1 + full_range
+        file.mux([*stream.encode(frame), *stream.encode()])
+    np.testing.assert_allclose(read_image(tmp_path / "a.mkv")[9, 9], colour, atol=2)

@@ -8,7 +8,7 @@ from studies import link
 
 from napari_c2fnet import Project
 from napari_c2fnet.errors import CancelledError, ImageError
-from napari_c2fnet.images.folder_names import is_mask_folder
+from napari_c2fnet.images.folder_names import folder_role
 from napari_c2fnet.images.frames import find_frames
 
 
@@ -68,16 +68,16 @@ def test_names_of_mask_folders():
     masks += "train_gt masks_C1 Annotations polyp-masks boundaries edge_maps"
     images = "images Imgs Original labeled-images masked_owl edge_cases Gothenburg JPEGImages test"
     images += " ground 2024"
-    assert all(map(is_mask_folder, [*masks.split(), "Ground Truth"]))
-    assert not any(map(is_mask_folder, images.split()))
+    assert {*map(folder_role, [*masks.split(), "Ground Truth"])} == {"masks", "objects", "ignore"}
+    assert {*map(folder_role, images.split())} == {"images", ""}
 
 
 def test_masks_beside_images_are_left_out_and_said(project, folder):
-    images = ["12.tiff", "b.jpg", "c_mask.png", "p13.tiff", "images/a.png", "lone/GT/a.png"]
+    images = ["12.tiff", "b.jpg", "c_mask.png", "p13.tiff", "images/a.png"]
     masks = ["b.jpg.png", "b_mask.png", "cp12.tiff", "Mask_B.png", "p12.tiff"]
-    added = project.add(make(folder, *images, *masks, "masks/a.png"))
+    added = project.add(make(folder, *images, *masks, "lone/GT/a.png", "masks/a.png"))
     assert names(project) == images
-    assert added.masks == [folder / name for name in [*masks, "masks"]]
+    assert added.masks == [folder / name for name in [*masks, "lone/GT", "masks"]]
     assert f"data{os.sep}b_mask.png" in added.note
     assert project.add(folder / "masks").new == project.add(folder / "p12.tiff").new == 1
 
@@ -112,8 +112,8 @@ def test_files_of_one_name_keep_their_frames_apart(project, folder):
         tifffile.imwrite(folder / site / "s.tif", np.zeros((pages, 8, 8), "u1"), photometric=1)
         project.add(folder / site)
     assert [(e.name, e.group) for e in project.entries()] == [
-        *[(f"s.tif#{n}", "s.tif") for n in range(2)],
-        *[(f"two/s.tif#{n}", "two/s.tif") for n in range(3)],
+        *[(f"s.tif#{n}", "one") for n in range(2)],
+        *[(f"two/s.tif#{n}", "two") for n in range(3)],
     ]
 
 

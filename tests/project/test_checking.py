@@ -81,7 +81,11 @@ def test_a_mask_survives_the_loss_of_its_metadata(worked, harm):
     harm(worked.store.path / "zarr.json")
     assert not check_project(worked.path).problems
     assert contents(worked.path) == before
-    assert worked.store.description()["classes"][0] == {"name": "polyp", "colour": "#123456"}
+    assert worked.store.description()["classes"][0] == {
+        "name": "polyp",
+        "colour": "#123456",
+        "keys": ["polyp"],
+    }
 
 
 def test_no_flipped_bit_in_the_metadata_changes_a_mask(worked):

@@ -9,9 +9,8 @@ import pytest
 from studies import blob, contents, picture, study
 
 from napari_c2fnet import Click, Project
-from napari_c2fnet.project.classes import ObjectClass
 from napari_c2fnet.project.history import disagreements
-from napari_c2fnet.project.records import Details
+from napari_c2fnet.project.records import Details, ObjectClass
 from napari_c2fnet.project.repair.check import check_project
 from napari_c2fnet.session.undo import Step
 from napari_c2fnet.weights.header import Header

@@ -172,14 +172,14 @@ def test_a_newer_format_is_refused_and_left_alone(project, where):
     project.close()
     if where == "index":
         with closing(sqlite3.connect(project.path / "index.sqlite")) as db:
-            db.execute("PRAGMA user_version = 2")
+            db.execute("PRAGMA user_version = 3")
     else:
         (project.path / "index.sqlite").unlink()
         group = project.path / "labels.zarr/zarr.json"
-        group.write_text(json.dumps(json.loads(group.read_text()) | {"attributes": {"format": 2}}))
+        group.write_text(json.dumps(json.loads(group.read_text()) | {"attributes": {"format": 3}}))
     before = {path: path.is_file() and path.read_bytes() for path in project.path.rglob("*")}
     for door in Project.open, check_project:
-        with pytest.raises(ProjectError, match=r"newer napari-c2fnet \(format 2\)"):
+        with pytest.raises(ProjectError, match=r"newer napari-c2fnet \(format 3\)"):
             door(project.path)
     assert {
         path: path.is_file() and path.read_bytes() for path in project.path.rglob("*")

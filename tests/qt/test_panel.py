@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 from PIL import Image
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit
 from window import LEFT
@@ -142,16 +142,6 @@ def test_a_folder_without_images_gets_no_project(window, tmp_path):
     window.workspace.open(tmp_path / "letters")
     window.wait(lambda: "holds no images" in window.message)
     assert not (tmp_path / "letters.c2fnet").exists()
-
-
-def test_imported_masks_appear_at_once(window, samples):
-    window.open(samples)
-    window.panel.open_bar.import_labels(samples.parent / "truth")
-    window.finished("Importing")
-    window.finished("Listing")
-    truth = read_mask(samples.parent / "truth" / window.name.replace(".jpg", ".png"))
-    np.testing.assert_array_equal(window.mask, truth > 0)
-    assert window.panel.images.count.text() == "12 of 12 labelled"
 
 
 def test_a_deleted_renamed_or_hidden_layer_loses_nothing(window, samples):
@@ -343,16 +333,3 @@ def test_the_menu_finds_the_panel_that_is_open_already(window):
     window.choose("Annotate")
     window.pause(0.2)
     assert list(window.viewer.window.dock_widgets.values()) == [window.panel]
-
-
-def test_a_class_is_typed_straight_into_its_form(window, samples):
-    def fill():
-        form = QApplication.activeModalWidget()
-        QTest.keyClicks(form.focusWidget(), "adenoma")
-        form.accept()
-
-    window.open(samples)
-    QTimer.singleShot(200, fill)
-    window.panel.open_bar.ask_class()
-    window.settle()
-    assert window.workspace.project.classes.names() == ["adenoma"]

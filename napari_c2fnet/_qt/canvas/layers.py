@@ -10,7 +10,7 @@ from napari.utils.color import transform_color
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_c2fnet.marks import Box, Mark
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 from napari_c2fnet.session.render_state import RenderState, mark_lines
 
 PREVIEW = "napari-c2fnet preview"

@@ -43,9 +43,8 @@ def compare(project: Project, row: ComparisonRow) -> Pair:
         image = project.image(left.name)
     except ImageError as error:
         image, note = np.zeros((*masks[0].shape, 3), np.uint8), f"{note}. {error}"
-    unnamed = project.classes.names()[0]
     objects = [
-        ", ".join(revision.details.classes.get(i, unnamed) for i in np.unique(mask[mask > 0]))
+        ", ".join(revision.class_of(i) for i in np.unique(mask[mask > 0]))
         for revision, mask in zip((left, right), masks, strict=True)
     ]
     return Pair(row, [thumbnail(image, mask, SIZE) for mask in masks], objects, note)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from napari_c2fnet._qt.canvas.keys import KEYS
 from napari_c2fnet._qt.canvas.user_layers import correct_layer
 from napari_c2fnet._qt.forms.form import Form
 from napari_c2fnet._qt.panel.edit_bar import EditBar
+from napari_c2fnet._qt.panel.image_table import ImageTable
 from napari_c2fnet._qt.widgets import rule
 
 
@@ -16,11 +16,12 @@ class CorrectForm(Form):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.edit_bar = EditBar(self.workspace)
-        self.lay_out(self.start, below=(rule(), self.edit_bar))
+        self.edit_bar, self.images = EditBar(self.workspace), ImageTable(self.workspace)
+        self.lay_out(self.start, below=(rule(), self.edit_bar, self.images))
+
+    def update_fields(self) -> None:
+        self.start.visible = not self.on_project  # A project's image can be clicked at once.
+        self.images.setVisible(self.on_project)
 
     def run(self) -> None:
-        if self.on_project and (controller := self.workspace.controller):
-            KEYS["C"].run(controller, controller.canvas)
-        else:
-            correct_layer(self.workspace, self.viewer, self.source.value)
+        correct_layer(self.workspace, self.viewer, self.source.value)

@@ -11,10 +11,16 @@ from napari_c2fnet._qt.forms.form import Form
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.exchange.exporting import Exported, export_labels
 from napari_c2fnet.exchange.formats import EXPORTS
+from napari_c2fnet.files import data_folder
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.session.layer_data import as_project
 
-SPLITS = [("None", ""), ("80 train, 20 val", "80/20"), ("80, 10, 10 test", "80/10/10")]
+SPLITS = [
+    ("None", ""),
+    ("80 train, 20 val", "80/20"),
+    ("80, 10, 10 test", "80/10/10"),
+    ("The data set's own folders", "folders"),
+]
 
 
 class ExportForm(Form):
@@ -35,18 +41,32 @@ class ExportForm(Form):
             text="Overwrite an earlier export",
             tooltip="Only an export of this project, in which nothing has been changed.",
         )
+        self.moves = CheckBox(
+            text="Let images change sides",
+            tooltip="Needed only if groups from two sides of an earlier export have joined.",
+        )
+        self.split.changed.connect(self.update_fields)
         self._suggested = Path()
-        self.lay_out(self.target, self.format, self.split, self.overwrite, self.checked, self.start)
+        self.lay_out(
+            self.target,
+            self.format,
+            self.split,
+            self.moves,
+            self.overwrite,
+            self.checked,
+            self.start,
+        )
 
     def update_fields(self) -> None:
         super().update_fields()
         self.overwrite.visible = self.on_project
+        self.moves.visible = self.on_project and "/" in self.split.value
         project = self.workspace.project if self.on_project else None
         if self.target.value == self._suggested:  # The user has not chosen one.
             self.target.value = self._suggested = (
                 project.path.with_name(f"{project.path.stem}-export")
-                if project
-                else Path.home() / "labels-export"
+                if project and not project.path.is_relative_to(data_folder())  # That one is hidden.
+                else Path.home() / f"{project.path.stem if project else 'labels'}-export"
             )
 
     def run(self) -> None:
@@ -57,7 +77,8 @@ class ExportForm(Form):
         )
         if self.on_project:
             self.workspace.run_on_project(
-                "Exporting", partial(export, overwrite=self.overwrite.value)
+                "Exporting",
+                partial(export, overwrite=self.overwrite.value, allow_moves=self.moves.value),
             )
             return
         layers, checked = labelled_layers(self.viewer), self.checked.value

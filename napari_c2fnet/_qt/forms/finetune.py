@@ -9,7 +9,8 @@ from magicgui.widgets import CheckBox, PushButton
 from napari_c2fnet._qt.canvas.user_layers import labelled_layers
 from napari_c2fnet._qt.dialogs.versions import VersionsDialog
 from napari_c2fnet._qt.forms.form import Form
-from napari_c2fnet._qt.panel.finetune_bar import ABOUT
+from napari_c2fnet._qt.panel.finetune_bar import ABOUT, AUTO
+from napari_c2fnet._qt.widgets import listen
 from napari_c2fnet.session.finetuner import FINETUNING
 from napari_c2fnet.session.layer_data import finetune_layers
 
@@ -26,11 +27,21 @@ class FinetuneForm(Form):
         )
         self.versions = PushButton(text="Versions…", tooltip="Go back to a model, or load one.")
         self.versions.clicked.connect(lambda: VersionsDialog(self.workspace, self).show())
-        self.lay_out(self.longer, self.checked, self.start, self.versions)
+        self.auto = CheckBox(text="Auto", tooltip=AUTO)
+        self.auto.native.clicked.connect(self.workspace.set_auto)
+        self.lay_out(self.longer, self.auto, self.checked, self.start, self.versions)
+        listen(
+            self,
+            self.update_fields,
+            self.workspace.tasks.changed,
+            self.workspace.events.auto_changed,
+        )
 
     def update_fields(self) -> None:
         super().update_fields()
-        self.versions.visible = self.on_project
+        self.versions.visible = self.auto.visible = self.on_project
+        self.auto.value = self.workspace.finetuner.auto
+        self.start.enabled = FINETUNING not in self.workspace.tasks.running
 
     def run(self) -> None:
         if self.on_project:

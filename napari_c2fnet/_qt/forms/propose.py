@@ -38,7 +38,9 @@ class ProposeForm(Form):
         workspace, image = self.workspace, self.source.value
         if self.on_project and workspace.controller:
             workspace.controller.edit(Editor.reset)
-            workspace.messages.report("This is the model's proposal. Go on with Correct masks.")
+            workspace.messages.report(
+                "This is the model's proposal. Click on the image to correct it."
+            )
             return
         data = layer_data(image, mask := new_mask(image))
         loaded = None if workspace.project else workspace.model

@@ -31,7 +31,7 @@ class EditBar(QWidget):
         )
         self.classes = choice([], "The selected object's class (K).", self._set_class)
         self.class_row = row(keys["K"], self.classes, stretch=(1, 2))
-        mouse = QLabel(MOUSE)
+        mouse = QLabel(MOUSE, wordWrap=True)
         mouse.setToolTip("The wheel zooms, and the middle button pans. Ctrl+Shift+Z redoes.")
         tools = row(keys["C"], keys["H"], keys["R"]), row(keys["U"], keys["O"])
         self.moves = row(keys["A"], keys["N"]), row(keys["Q"], keys["S"], keys["W"])

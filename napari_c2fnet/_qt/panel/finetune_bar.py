@@ -14,6 +14,7 @@ ABOUT = (
     "Learn from your labels, while you work on. The new model is used only if it does better on "
     "labels that it has not learned from."
 )
+AUTO = f"Fine-tune by itself after every {CORRECTIONS} corrected images."
 
 
 class FinetuneBar(QWidget):
@@ -22,7 +23,7 @@ class FinetuneBar(QWidget):
         self.workspace = workspace
         self.start = button("Fine-tune", ABOUT, workspace.finetuner.start)
         self.auto = QCheckBox("Auto")
-        self.auto.setToolTip(f"Fine-tune by itself after every {CORRECTIONS} corrected images.")
+        self.auto.setToolTip(AUTO)
         self.auto.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.auto.clicked.connect(workspace.set_auto)
         self.more = menu_button("Model", "More about the model.", [
@@ -34,7 +35,13 @@ class FinetuneBar(QWidget):
              lambda: ReviewDialog(workspace, self).show()),
         ])  # fmt: skip
         stack(self, row(self.start, self.auto, self.more, stretch=(1, 0, 0)))
-        listen(self, self._show, workspace.events.opened, workspace.tasks.changed)
+        listen(
+            self,
+            self._show,
+            workspace.events.opened,
+            workspace.events.auto_changed,
+            workspace.tasks.changed,
+        )
 
     def _show(self) -> None:
         self.setEnabled(self.workspace.project is not None)

@@ -1,5 +1,6 @@
 """The panel's first row: bringing images and labels in."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,19 +8,20 @@ from typing import Any
 from qtpy.QtWidgets import QWidget
 
 from napari_c2fnet._qt.canvas.user_layers import correct_layer
+from napari_c2fnet._qt.dialogs.classes import ClassesDialog
 from napari_c2fnet._qt.dialogs.doctor import check_computer
+from napari_c2fnet._qt.dialogs.groups import GroupsDialog
+from napari_c2fnet._qt.dialogs.plan import AddDialog, ImportDialog
 from napari_c2fnet._qt.dialogs.questions import ask_file, ask_folder, ask_values
 from napari_c2fnet._qt.widgets import (
     as_html,
     button,
-    confirmed,
     label,
     listen,
     menu_button,
     row,
     stack,
 )
-from napari_c2fnet.exchange.importing import Imported, import_labels
 from napari_c2fnet.images.scan import FrameChoice, is_video
 from napari_c2fnet.inference.devices import about_gpus, choose_device, device_name
 from napari_c2fnet.session.samples import SAMPLES, samples_project
@@ -52,7 +54,10 @@ class OpenBar(QWidget):
             ("Import a file of labels…", "For example COCO, or a file of boxes.",
              lambda: file("Import labels", self.import_labels)),
             None,
-            ("Add a class…", "Name a kind of object, such as neoplastic.", self.ask_class),
+            ("Classes…", "Add, rename, merge or remove kinds of object, such as neoplastic.",
+             lambda: self._show(ClassesDialog)),
+            ("Groups…", "Which images belong to one patient, and stay together in a split.",
+             lambda: self._show(GroupsDialog)),
             None,
             ("Check and repair", "Read every mask and model, and repair what is damaged.",
              workspace.check),
@@ -71,7 +76,9 @@ class OpenBar(QWidget):
         )  # fmt: skip
 
     def add(self, source: Path) -> None:
-        if not is_video(source):
+        if source.is_dir() and self.workspace.project:
+            self._show(AddDialog, source)
+        elif not is_video(source):
             self.workspace.add(source)
         elif values := ask_values(
             self,
@@ -81,24 +88,14 @@ class OpenBar(QWidget):
         ):
             self.workspace.add(source, FrameChoice(**values))
 
-    def import_labels(self, source: Path, replace: bool = False) -> None:
-        def offer_replacing(imported: Imported) -> None:
-            question = (
-                f"{imported.kept} of these labels differ from the project's own, which were kept. "
-                "Replace them? The old ones stay in the history."
-            )
-            if imported.kept and confirmed(self, "Import", question):
-                self.import_labels(source, replace=True)
+    def import_labels(self, source: Path) -> None:
+        self._show(ImportDialog, source)
 
-        work = partial(import_labels, source=source, replace=replace)
-        self.workspace.run_on_project("Importing", work, offer_replacing)
-
-    def ask_class(self) -> None:
-        project, controller = self.workspace.project, self.workspace.controller
-        if not (project and controller):
+    def _show(self, dialog: Callable[..., QWidget], *arguments: object) -> None:
+        if self.workspace.project:
+            dialog(self.workspace, self, *arguments).show()
+        else:
             self.workspace.messages.fail("Open a folder of images first.")
-        elif values := ask_values(self, "Add a class", name={"value": ""}):
-            controller.run(lambda: project.classes.add(values["name"].strip()))
 
     def _found(self, found: tuple[str, str]) -> None:
         self._device, about = found

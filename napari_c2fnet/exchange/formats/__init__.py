@@ -27,6 +27,8 @@ class Format:
     boxes_only: bool = False
     common_suffix: bool = False
     """Whether other files have its suffix too, so that a file which fits no image is no fault."""
+    names_images: bool = False
+    """Whether its files give each image's whole name, with the suffix."""
     suffixes: tuple[str, ...] = ()
     """Import loads the module only for a source with such a file; if empty, always."""
 
@@ -40,11 +42,13 @@ FORMATS = (
     Format("png", "PNG masks"),
     Format("png-classes", "PNG class maps", imports=False),
     Format("png-ids", "PNG id and class maps", imports=False),
-    Format("coco", "COCO", suffixes=(".json",)),
+    Format("coco", "COCO", names_images=True, suffixes=(".json",)),
     Format("yolo", "YOLO", common_suffix=True, suffixes=(".txt",)),
     Format("voc", "Pascal VOC", boxes_only=True, common_suffix=True, suffixes=(".xml",)),
     Format("ome-zarr", "OME-Zarr", suffixes=("zarr.json", ".zattrs")),
     Format("csv", "CSV of objects", imports=False),
+    Format("cvat", "CVAT for images", exports=False, names_images=True, suffixes=(".xml",)),
+    Format("label-studio", "Label Studio", exports=False, names_images=True, suffixes=(".json",)),
     Format("labelme", "LabelMe", exports=False, suffixes=(".json",)),
     Format("kvasir", "Kvasir-SEG's boxes", exports=False, boxes_only=True, suffixes=(".json",)),
 )

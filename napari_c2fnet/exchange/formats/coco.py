@@ -24,9 +24,9 @@ from napari_c2fnet.exchange.import_source import (
     check_size,
     class_name,
 )
-from napari_c2fnet.exchange.rasterising import Rasteriser
+from napari_c2fnet.exchange.rasterising import Rasteriser, corners, turned
 from napari_c2fnet.marks import Box
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 
 
 def compact(fields: dict[str, Any]) -> dict[str, Any]:
@@ -36,14 +36,15 @@ def compact(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    return "images" in document and "annotations" in document
+def recognises(document: Any) -> bool:
+    return isinstance(document, dict) and "images" in document and "annotations" in document
 
 
 def find_in(source: Source, name: str, document: dict[str, Any]) -> list[LabelFile]:
     """Run lengths, polygons and boxes. The classes are its `categories`."""
     # `document` was parsed with `compact`.
-    names = {_key(c["id"]): class_name(c["name"]) for c in document.get("categories") or ()}
+    categories = document.get("categories") or ()
+    names = {_key(c["id"]): class_name(c["name"]) for c in categories}
     images = {_key(image["id"]): image for image in document["images"]}
     if len(images) < len(document["images"]):
         raise ValueError("two of its images have the same id")
@@ -53,7 +54,10 @@ def find_in(source: Source, name: str, document: dict[str, Any]) -> list[LabelFi
     # Their images would otherwise be taken for empty ones.
     if strays := annotations.keys() - images.keys():
         raise ValueError(f"annotates the image id {min(strays)}, which it does not list")
-    found, classes = [], tuple(names.values())
+    # Roboflow lists the data set's own name as a category above the others.
+    above = {c.get("supercategory") for c in categories if c.get("supercategory") != c["name"]}
+    used = {_key(annotation.get("category_id")) for annotation in document["annotations"]}
+    found, classes = [], tuple(n for key, n in names.items() if key in used or n not in above)
     for key, image in images.items():
         file = image["file_name"].strip().replace("\\", "/")
         read = partial(_read, image, annotations[key], names)
@@ -84,29 +88,15 @@ def _read(
             raise ValueError("a segmentation is text, not polygons or run lengths")
         elif outline and any(outline):
             for polygon in filter(None, outline) if isinstance(outline[0], list) else [outline]:
-                points, window = rasteriser.points(polygon)
-                rasteriser.paint(number, _fill(points, window), window)
+                rasteriser.polygon(number, polygon)
         else:
             x, y, width, height = map(float, annotation["bbox"])
-            rasteriser.box(number, (x, y, x + width, y + height))
+            box, more = corners(x, y, x + width, y + height), annotation.get("attributes")
+            angle = float(more.get("rotation") or 0) if isinstance(more, dict) else 0  # CVAT's.
+            rasteriser.box(number, turned(box, angle, box.mean(0)))
+        if any(annotation.get("keypoints") or ()):
+            rasteriser.skip("keypoints")
     return rasteriser.label()
-
-
-def _fill(points: np.ndarray, window: Box) -> np.ndarray:
-    """The pixels whose centres lie inside. Drawing libraries add the outline; COCO does not."""
-    rows, columns = window.shape
-    x, y = (points - (window.left + 0.5, window.top + 0.5)).T
-    x2, y2 = np.roll(x, -1), np.roll(y, -1)
-    first, last = (
-        np.floor(f(y, y2) + 1).clip(0, rows).astype(int) for f in (np.minimum, np.maximum)
-    )
-    counts = last - first
-    edge = np.repeat(np.arange(len(x)), counts)
-    row = np.arange(len(edge)) + (first - np.cumsum(counts) + counts)[edge]
-    crossing = x[edge] + (row - y[edge]) * (x2 - x)[edge] / (y2 - y)[edge]
-    flips = np.zeros((rows, columns + 1), np.uint8)
-    np.bitwise_xor.at(flips, (row, np.floor(crossing + 1).clip(0, columns).astype(int)), 1)
-    return np.bitwise_xor.accumulate(flips, axis=1)[:, :-1] > 0
 
 
 def _decode(rle: dict[str, Any], shape: Shape) -> tuple[np.ndarray, Box]:

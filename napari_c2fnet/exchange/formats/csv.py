@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from napari_c2fnet.exchange.export_items import ExportItem
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 
 IMAGE_COLUMNS = ("image", "group", "split", "image_width", "image_height", "author", "time")
 OBJECT_COLUMNS = ("object", "class", "area", "x", "y", "width", "height")

@@ -14,8 +14,9 @@ from napari_c2fnet.exchange.import_source import (
 from napari_c2fnet.exchange.rasterising import Rasteriser
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    return any(isinstance(image, dict) and "bbox" in image for image in document.values())
+def recognises(document: Any) -> bool:
+    images = document.values() if isinstance(document, dict) else ()
+    return any(isinstance(image, dict) and "bbox" in image for image in images)
 
 
 def find_in(source: Source, name: str, document: dict[str, Any]) -> list[LabelFile]:

@@ -1,4 +1,4 @@
-"""LabelMe's JSON, one file an image."""
+"""The JSON of LabelMe and X-AnyLabeling, one file an image."""
 
 import base64
 import io
@@ -17,14 +17,15 @@ from napari_c2fnet.exchange.import_source import (
     check_size,
     class_name,
 )
-from napari_c2fnet.exchange.rasterising import Rasteriser
+from napari_c2fnet.exchange.rasterising import Rasteriser, corners
 from napari_c2fnet.marks import Box
 
-IGNORED, BACKGROUND = "__ignore__", "_background_"
+IGNORED = "__ignore__"
+POLYGONS = ("polygon", "rotation", "oriented_rectangle", "quadrilateral")
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    return "shapes" in document
+def recognises(document: Any) -> bool:
+    return isinstance(document, dict) and "shapes" in document
 
 
 def find_in(source: Source, name: str, document: dict[str, Any]) -> list[LabelFile]:
@@ -42,31 +43,29 @@ def _read(source: Source, name: str, shape: Shape) -> ImportedLabel:
     if not isinstance(document["shapes"], list):
         raise ValueError("its 'shapes' is not a list")
     rasteriser = Rasteriser(shape)
-    numbers: dict[tuple[str, object], int] = {}
-    for place, drawn in enumerate(document["shapes"]):
+    for drawn in document["shapes"]:
         label = class_name(drawn["label"])
         kind = (drawn.get("shape_type") or "polygon").strip().lower()
-        if label == IGNORED:
+        if label == IGNORED or kind not in (*POLYGONS, "rectangle", "mask", "circle"):
+            rasteriser.skip(label if label == IGNORED else kind)
             continue
         group = drawn.get("group_id")
-        key = label, place if group in (None, "") or kind == "rectangle" else str(group)
-        if key not in numbers:
-            numbers[key] = 0 if label == BACKGROUND else rasteriser.new_object(label)
+        alone = group in (None, "") or kind == "rectangle"
+        number = rasteriser.new_object(label, group=None if alone else str(group))
         points, window = rasteriser.points(drawn["points"])
-        if kind == "rectangle" and label == BACKGROUND:
-            rasteriser.paint(0, _drawn(kind, np.sort(points, axis=0), window), window)
-        elif kind == "rectangle":
-            rasteriser.box(numbers[key], [*points.min(0), *points.max(0)])
-        elif kind == "mask":
-            rasteriser.paint(numbers[key], *_patch(drawn["mask"], points[0], shape))
+        if kind == "rectangle" and number:
+            rasteriser.box(number, points)
+            continue
+        if kind == "mask":
+            pixels, window = _patch(drawn["mask"], points[0], shape)
         elif kind == "circle":
             radius = np.linalg.norm(points[1] - points[0])
             points, window = rasteriser.points([points[0] - radius, points[0] + radius])
-            rasteriser.paint(numbers[key], _drawn("ellipse", points, window), window)
-        elif kind in ("polygon", "rotation", "oriented_rectangle"):
-            rasteriser.paint(numbers[key], _drawn("polygon", points, window), window)
+            pixels = _drawn("ellipse", points, window)
         else:
-            raise ValueError(f"has a shape of type {kind!r}, which is no area")
+            points = points if kind in POLYGONS else corners(*points.min(0), *points.max(0))
+            pixels = _drawn("polygon", points, window)
+        rasteriser.paint(number, pixels, window, erases=True)
     return rasteriser.label()
 
 

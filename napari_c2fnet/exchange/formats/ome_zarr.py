@@ -17,7 +17,7 @@ from napari_c2fnet.exchange.import_source import ImportedLabel, LabelFile, Shape
 from napari_c2fnet.exchange.zarr_reader import read_plane
 from napari_c2fnet.images.masks import as_ids, object_ids
 from napari_c2fnet.images.reading import read_raster
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 
 CHUNK = 2048
 AXES = [

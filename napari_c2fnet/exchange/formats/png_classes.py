@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_c2fnet.errors import one_line
 from napari_c2fnet.exchange.export_items import ExportItem
 from napari_c2fnet.images.masks import IGNORE, as_ids, write_mask
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 
 
 def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectClass]) -> None:

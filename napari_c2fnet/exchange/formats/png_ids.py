@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_c2fnet.exchange.export_items import ExportItem
 from napari_c2fnet.exchange.formats import png_classes
 from napari_c2fnet.images.masks import write_mask
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 
 
 def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectClass]) -> None:

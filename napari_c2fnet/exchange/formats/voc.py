@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -22,7 +23,7 @@ from napari_c2fnet.exchange.import_source import (
 )
 from napari_c2fnet.exchange.rasterising import Rasteriser
 from napari_c2fnet.images.masks import IGNORE, object_ids
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 
 SIDES = ("xmin", "ymin", "xmax", "ymax")
 
@@ -35,10 +36,13 @@ PALETTE = np.array(
 
 def find(source: Source) -> list[LabelFile]:
     """Boxes in XML, with their names as classes. VOC's masks are read like other masks."""
-    return [
-        LabelFile(name, str(source.folder / name), partial(_read, source, name))
-        for name in source.ending(".xml")
-    ]
+    found = []
+    for name in source.ending(".xml"):
+        with suppress(LabelError, OSError):  # It is reported when it is read.
+            if source.is_xml_of(name, "annotations"):  # CVAT's.
+                continue
+        found.append(LabelFile(name, str(source.folder / name), partial(_read, source, name)))
+    return found
 
 
 def _read(source: Source, name: str, shape: Shape) -> ImportedLabel:

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import yaml
 
+from napari_c2fnet.errors import LabelError, parsing
+from napari_c2fnet.exchange import legends
 from napari_c2fnet.exchange.export_items import ExportItem, MaskObject
 from napari_c2fnet.exchange.import_source import (
     MAX_LEGEND_BYTES,
@@ -18,8 +21,9 @@ from napari_c2fnet.exchange.import_source import (
     Source,
     class_name,
 )
+from napari_c2fnet.exchange.other_formats import Other, by_text
 from napari_c2fnet.exchange.rasterising import Rasteriser
-from napari_c2fnet.project.classes import ObjectClass
+from napari_c2fnet.project.records import ObjectClass
 
 NOTE = "YOLO is lossy: each part is an object, and holes are bridged."
 LEGENDS = ("classes.txt", "obj.names", "classes.names")
@@ -31,20 +35,41 @@ def find(source: Source) -> list[LabelFile]:
     """Polygons and boxes. The classes come from `data.yaml`, `classes.txt` or `obj.names`."""
     others = {*source.named(*NOT_LABELS), *(n for n in source.names if "readme" in n.lower())}
     others = {n for n in others if "labels" not in f"{source.folder.name}/{n}".split("/")[-2:]}
-    others.update(source.named(*LEGENDS, "labelmap.txt", "readme.txt"))
-    files = [name for name in source.ending(".txt") if name not in others]
-    names = _names(source) if files else {}
-    classes = tuple(name for _, name in sorted(names.items()))
+    others.update(source.named(*LEGENDS, *legends.LEGENDS, "readme.txt"))
+    folders = defaultdict(list)
+    for name in source.ending(".txt"):
+        if name not in others:
+            folders[name.rpartition("/")[0]].append(name)
+    files = []
+    for listed in folders.values():
+        if other := _other_format(source, listed):
+            source.others[other] += listed
+        else:
+            files += listed
+    try:
+        names, fault = _names(source) if files else {}, ""
+    except LabelError as error:
+        names, fault = {}, str(error)
+    classes, read = tuple(name for _, name in sorted(names.items())), partial(_read, source)
     return [
-        LabelFile(name, str(source.folder / name), partial(_read, source, name, names), classes)
-        for name in files
+        LabelFile(n, str(source.folder / n), partial(read, n, names), classes, fault) for n in files
     ]
+
+
+def _other_format(source: Source, names: Sequence[str]) -> Other | None:
+    """By the first few files that are not empty, which must all be in it."""
+    try:
+        texts = islice(filter(str.strip, (source.text(n, MAX_LEGEND_BYTES) for n in names)), 5)
+        found = set(map(by_text, texts))
+    except (LabelError, OSError, ValueError):  # It is reported when it is read.
+        return None
+    return found.pop() if len(found) == 1 else None
 
 
 def _names(source: Source) -> dict[int, str]:
     """Of a data set's YAML only the names are used: its paths and its `download` are not."""
-    for name in source.ending(".yaml", ".yml"):
-        with source.reporting(name):
+    for name in sorted(source.ending(".yaml", ".yml"), key=lambda name: "data" not in name.lower()):
+        with parsing(source.folder / name):
             # This loader builds only text, lists and tables, and leaves a class called `no` alone.
             document = yaml.load(source.text(name, MAX_LEGEND_BYTES), yaml.BaseLoader)
             if isinstance(document, dict) and "names" in document:
@@ -54,7 +79,7 @@ def _names(source: Source) -> dict[int, str]:
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
                 return {int(number): class_name(name) for number, name in pairs}
     for name in source.named(*LEGENDS):
-        with source.reporting(name):
+        with parsing(source.folder / name):
             lines = source.text(name, MAX_LEGEND_BYTES).splitlines()
             return dict(enumerate(map(class_name, filter(str.strip, lines))))
     return {}

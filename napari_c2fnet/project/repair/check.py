@@ -9,12 +9,13 @@ from pathlib import Path
 from napari_c2fnet.errors import DamageError, ProjectError
 from napari_c2fnet.files import PARTIAL, atomic_write, remove, remove_if_possible
 from napari_c2fnet.progress import Progress, no_progress
+from napari_c2fnet.project.facts import facts
 from napari_c2fnet.project.history import conflicting_labels, restore
 from napari_c2fnet.project.index import INDEX, writing
 from napari_c2fnet.project.journal import JOURNAL
 from napari_c2fnet.project.models import Models, Version
-from napari_c2fnet.project.project import Project, attributes_of
-from napari_c2fnet.project.records import Revision
+from napari_c2fnet.project.project import Project, attributes_of, conflicted_copies
+from napari_c2fnet.project.records import FORMAT, Revision
 from napari_c2fnet.project.repair.rebuild_index import adopt, described, rebuild_index, set_aside
 from napari_c2fnet.project.repair.relink_images import relink_images
 
@@ -98,6 +99,9 @@ class _Repairer:
             f"{revision.name}: a mask that the index lacked is now among its revisions."
             for revision in adopted
         ]
+        for copy in conflicted_copies(self.project.path):
+            set_aside(self.project.path, copy)
+            self.repaired.append(f"{copy.name} is set aside. Its labels are in the project.")
         for key in unreadable:
             if (array := self.store.path / key).exists():
                 set_aside(self.project.path, array)
@@ -105,13 +109,13 @@ class _Repairer:
                     f"{array}: damaged, and set aside; its image is unknown, and may have gone "
                     "back to an earlier label or to none"
                 )
-        revisions = self.index.revisions()
+        revisions = self.index.stored_revisions()
         for done, revision in enumerate(revisions):
             progress("Checking masks", done, len(revisions))
             if not self._is_whole(revision):
                 with self.index.transaction():  # A draft may just have been replaced.
                     if self.index.revisions("key = ?", revision.key):
-                        self._mend(revision)
+                        self._repair(revision)
 
     def _is_whole(self, revision: Revision) -> bool:
         try:
@@ -125,14 +129,15 @@ class _Repairer:
         same_image = (image.fingerprint, image.shape) == (entry.fingerprint, entry.shape)
         return same_image and asdict(stored) == asdict(revision)
 
-    def _mend(self, revision: Revision) -> None:
+    def _repair(self, revision: Revision) -> None:
         """The row and the array's metadata repeat each other, so either can be made again."""
         key, name, entry = revision.key, revision.name, self.project.entry(revision.name)
         [(position,)] = self.index.query("SELECT position FROM revisions WHERE key = ?", key)
-        work = None
+        work = picture = None
         with suppress(DamageError):
             attributes = self.store.attributes(key)
             (revision, image), work = described(attributes), attributes["work"]
+            picture = attributes.get("picture")
             if (image.fingerprint, image.shape) != (entry.fingerprint, entry.shape):
                 self.index.update([entry := image])
         try:
@@ -144,14 +149,14 @@ class _Repairer:
         if not self._is_whole(revision):
             array, attributes = (
                 self.store.path / key,
-                attributes_of(entry, revision, position, work),
+                attributes_of(entry, revision, position, work, picture),
             )
             self.store.write(key, mask, attributes, lambda: set_aside(self.project.path, array))
         return self.repaired.append(f"{name}: the record of a mask was damaged, and is restored.")
 
     def _give_up(self, revision: Revision) -> None:
         name = revision.name
-        was_label = revision == self.project.label(name)
+        was_label = (label := self.project.label(name)) and label.key == revision.key
         set_aside(self.project.path, self.store.path / revision.key)
         self.index.forget(name, revision.key)
         # A colleague's label may follow on from the one that has come to the top.
@@ -171,9 +176,8 @@ class _Repairer:
         with self.index.transaction():
             sql = "SELECT DISTINCT value FROM revisions, json_each(details, '$.classes')"
             self.project.classes.include(name for (name,) in self.index.query(sql))
-            named = self.index.setting("classes", [])
-            if self.store.description().get("classes") != named:
-                self.store.describe(named)
+            if self.store.description() != {"format": FORMAT} | facts(self.index):
+                self.store.describe(facts(self.index))
                 self.repaired.append("The list of classes in labels.zarr has been written again.")
 
     def models(self) -> None:

@@ -12,9 +12,10 @@ from typing import Any
 from napari_c2fnet.errors import DamageError
 from napari_c2fnet.files import remove_if_possible, rename, sync, temporary_beside
 from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.facts import FACTS
 from napari_c2fnet.project.index import INDEX, Index
 from napari_c2fnet.project.journal import events
-from napari_c2fnet.project.records import Entry, Revision
+from napari_c2fnet.project.records import LABELLED, Entry, Revision
 from napari_c2fnet.project.store import MaskStore
 
 
@@ -34,8 +35,9 @@ def rebuild_index(project: Path, progress: Progress) -> None:
         with closing(Index(partial)) as index:
             with index.transaction():
                 skipped = _replay(project, index)
-                if classes := store.description().get("classes"):
-                    index.set("classes", classes)
+                for key, value in store.description().items():
+                    if key in FACTS and value:
+                        index.set(key, value)
                 adopt(index, store, progress)
                 for name, newest in skipped.items():
                     if index.newest(name) == newest:
@@ -70,8 +72,15 @@ def adopt(index: Index, store: MaskStore, progress: Progress) -> tuple[list[Revi
             if index.revisions("key = ?", revision.key) or not (store.path / revision.key).exists():
                 continue
             index.insert([entry])
-            # It is the image's newest only if nothing was saved after it.
-            behind = position <= max(newest.get(revision.name, 0), 0)
+            # It is the image's newest if nothing was saved after it. Positions from another
+            # computer's copy of the index cannot tell, so it also is if it follows the newest.
+            follows = (
+                revision.state in LABELLED
+                and index.newest(revision.name) in revision.details.follows
+            )
+            behind = position <= max(newest.get(revision.name, 0), 0) and not (
+                follows and position > 0
+            )
             free = index.free_position(behind=behind)
             index.record(revision, free if behind else max(free, position))
             adopted.append(revision)
@@ -90,6 +99,8 @@ def _replay(project: Path, index: Index) -> dict[str, str | None]:
             match event:
                 case ["image", *fields]:
                     index.update([Entry(*fields)])
+                case ["groups", dict(groups)]:
+                    index.regroup(groups)
                 case ["removed", name]:
                     index.remove(name)
                 case ["setting", key, value]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from napari_c2fnet.errors import ImageError
+from napari_c2fnet.errors import DamageError, ImageError
 from napari_c2fnet.files import current_fingerprint, stamp
 from napari_c2fnet.images.scan import find_images
 from napari_c2fnet.progress import Progress
@@ -110,9 +110,8 @@ def _files(project: Project) -> list[_File]:
 
 def _is_whole(project: Project, file: _File) -> bool:
     """A file with masks is read in full, whatever its size and time say."""
-    entry = replace(file.entry, stamp="") if file.drawn_on else file.entry
     try:
-        return is_same_file(project.index, file.path, entry)
+        return is_same_file(project.index, file.path, file.entry, quick=not file.drawn_on)
     except OSError:
         return False
 
@@ -176,7 +175,7 @@ def _relink(project: Project, file: _File, root: Path, path: Path, twin: _File |
 
 def _without_original(project: Project, file: _File, forget: bool, accept: bool) -> str | None:
     if file.drawn_on:
-        with suppress(OSError, ImageError):
+        with suppress(OSError, ImageError, DamageError):
             return (
                 "vouched"
                 if accept and accept_changed_file(project.index, file.frames, file.path)

@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from graphlib import TopologicalSorter
 from pathlib import Path
-
-import numpy as np
 
 from napari_c2fnet.errors import DamageError, LabelError, ProjectError
 from napari_c2fnet.files import deferred_flush
+from napari_c2fnet.images.masks import object_ids
+from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.classes import DEFAULT
 from napari_c2fnet.project.file_identity import register_folder
+from napari_c2fnet.project.groups import INHERITED
 from napari_c2fnet.project.history import conflicting_labels, disagreements, restore, same_objects
 from napari_c2fnet.project.project import BATCH_SECONDS, Project, is_project
 from napari_c2fnet.project.records import LABELLED, Entry, Revision, State
@@ -40,18 +42,22 @@ def merge_projects(
     """
     counts: Counter[str] = Counter()
     problems: list[str] = []
-    for source in [sources] if isinstance(sources, str | Path) else sources:
-        for path in _projects_in(Path(source).resolve(), project.path):
+    named = [sources] if isinstance(sources, str | Path) else sources
+    paths = {path for each in named for path in _projects_in(Path(each).resolve(), project.path)}
+    for path in sorted(paths):  # So that the order in which they are named changes nothing.
+        try:
+            theirs = Project.inspect(path)
+        except ProjectError as error:
+            problems.append(str(error))
+            continue
+        with theirs:
             try:
-                theirs = Project.open(path)
-            except ProjectError as error:
+                theirs.catch_up(progress)
+                Merger(project, theirs, counts, problems).take(theirs.entries(), progress)
+            except DamageError as error:
                 problems.append(str(error))
-                continue
-            with theirs:
-                try:
-                    Merger(project, theirs, counts, problems).take(theirs.entries(), progress)
-                except DamageError as error:
-                    problems.append(str(error))
+    if counts["images"]:
+        project.groups.refresh()
     waiting = len(disagreements(project))
     figures = {
         "New or newer labels": counts["labels"],
@@ -72,6 +78,19 @@ def _projects_in(source: Path, own: Path) -> list[Path]:
     return sorted(p for p in source.glob("[!.]*") if p != own and is_project(p)) or [source]
 
 
+def _in_order(revisions: Sequence[Revision], label: Revision | None) -> list[Revision]:
+    """Each after those that it follows, and the label's own line first.
+
+    Of two labels that both follow ours, the one that is theirs now is then the one that counts.
+    """
+    by_key = {revision.key: revision for revision in revisions}
+    parents = {r.key: [key for key in r.details.follows if key in by_key] for r in revisions}
+    order, line = list(TopologicalSorter(parents).static_order()), {label and label.key}
+    for key in reversed(order):
+        line.update(parents[key] * (key in line))
+    return [by_key[key] for key in sorted(order, key=lambda key: key not in line)]
+
+
 class Merger:
     """Images are matched by content, so they may have other names and places on each side."""
 
@@ -79,7 +98,8 @@ class Merger:
         self, ours: Project, theirs: Project, counts: Counter[str], problems: list[str]
     ) -> None:
         self.ours, self.theirs, self.counts, self.problems = ours, theirs, counts, problems
-        self._unnamed = theirs.classes.names()[0]
+        self._classes: dict[str, str] = {}
+        """Our name for each of theirs."""
 
     def take(self, entries: Sequence[Entry], progress: Progress) -> None:
         self._take_classes()
@@ -96,23 +116,42 @@ class Merger:
                         except DamageError as error:
                             self.problems.append(str(error))
                         done += 1
+        self._take_groups(entries)
 
     def _take_classes(self) -> None:
-        kinds, known = self.theirs.classes.all(), self.ours.classes.names()
-        if kinds == [DEFAULT]:
-            return
-        if len(kinds) > 1 and kinds[0].name == known[0]:
-            self.ours.classes.add(known[0])  # Or naming the next would take its place.
-        self.ours.classes.include(kind.name for kind in kinds)
-        for kind in kinds:
-            if kind.name not in known:
+        """A class that either side has renamed is still known by its keys."""
+        for kind in self.theirs.classes.all():
+            if ours := self.ours.classes.find(kind.name, *kind.keys):
+                self._classes[kind.name] = ours.name
+            elif kind is not DEFAULT:
                 self.ours.classes.add(kind.name, kind.colour)
+
+    def _take_groups(self, entries: Sequence[Entry]) -> None:
+        """Where we have no side for an image, or no rule of our own for groups, theirs counts."""
+        names = {e.name: name for e in entries if (name := self._known_name(e))}
+        ours, rule = self.ours.groups.sides(), self.theirs.groups.rule
+        for split, sides in self.theirs.groups.sides().items():
+            theirs, known = (
+                {names[n]: s for n, s in sides.items() if n in names},
+                ours.get(split, {}),
+            )
+            if differing := [
+                name for name, side in theirs.items() if known.get(name, side) != side
+            ]:
+                self.problems.append(
+                    f"{self.theirs.path}: has exported {plural(len(differing), 'image')} on "
+                    f"another side of the {split} split, such as {differing[0]}; "
+                    "this project's side is kept"
+                )
+            self.ours.groups.keep_sides({split: theirs | known})
+        if rule and rule != INHERITED and not self.ours.groups.rule:
+            self.ours.groups.inherit(rule)
+            self.ours.groups.refresh()
 
     def _take_image(self, entry: Entry) -> None:
         name, revisions = self._our_name(entry), self.theirs.revisions(entry.name)
         label = self.theirs.label(entry.name)
-        # Their label's line goes first: of two labels that both follow ours, theirs is to stand.
-        for revision in sorted(revisions, key=lambda r: not (label and r.key in label.lineage)):
+        for revision in _in_order(revisions, label):
             try:
                 with self.ours.index.transaction():
                     if not self.ours.index.revisions("key = ?", revision.key):
@@ -120,23 +159,28 @@ class Merger:
             except (DamageError, LabelError) as error:
                 self.problems.append(f"{entry.name}: {error}")
         self._settle_if_alike(name)
+        if vouched := self.theirs.setting(key := f"changed {entry.fingerprint}"):
+            self.ours.set_setting(key, sorted({*vouched, *self.ours.setting(key, [])}))
         same_work = self.ours.index.newest(name) == self.theirs.index.newest(entry.name)
         if entry.state is State.SKIPPED and same_work:
             self.counts["skips"] += self.ours.entry(name).state is not State.SKIPPED
             self.ours.skip(name)
 
     def _copy(self, revision: Revision, name: str, newest: bool) -> None:
-        mask, work = self.theirs.read(revision), self.theirs.work(revision)
-        label, had = self.ours.label(name), self.ours.revisions(name)
-        draft = had[-1] if had and had[-1].state is State.DRAFT else None
+        mask, label, last = (
+            self.theirs.read(revision),
+            self.ours.label(name),
+            self.ours.newest(name),
+        )
+        draft = last if last and last.state is State.DRAFT else None
         on_top = label is None or label.key in revision.details.follows
         if revision.state not in LABELLED:
             on_top = on_top and newest and (draft is None or draft.time < revision.time)
-        classes = revision.details.classes
-        if self._unnamed not in (DEFAULT.name, self.ours.classes.names()[0]):
-            classes = {i: self._unnamed for i in np.unique(mask).tolist() if i} | classes
-        copy = replace(revision, name=name, details=replace(revision.details, classes=classes))
-        self.ours.put(copy, mask, work, behind=not on_top)
+        classes = revision.classes_of(object_ids(mask))
+        copy = revision.with_classes({i: self._classes.get(c, c) for i, c in classes.items()})
+        self.ours.put(
+            replace(copy, name=name), mask, *self.theirs.extras(revision), behind=not on_top
+        )
         self.counts["revisions"] += 1
         if revision.state in LABELLED:
             self.counts["labels"] += on_top and revision == self.theirs.label(revision.name)
@@ -149,6 +193,9 @@ class Merger:
         """Two people who drew the same thing do not disagree."""
         with self.ours.index.transaction():
             labels = conflicting_labels(self.ours, name)
+            if labels and self.ours.label(name) not in labels:  # It came by a line that we lacked.
+                restore(self.ours, labels[0])
+                labels = conflicting_labels(self.ours, name)
             if not (
                 same := [other for other in labels[1:] if same_objects(self.ours, labels[0], other)]
             ):
@@ -162,6 +209,13 @@ class Merger:
     def _by_content(self) -> dict[tuple[str, int | None], str]:
         sql = "SELECT fingerprint, frame, name FROM images ORDER BY position DESC"
         return {(content, frame): name for content, frame, name in self.ours.index.query(sql)}
+
+    def _known_name(self, entry: Entry) -> str | None:
+        content = entry.fingerprint, entry.frame
+        same = self.ours.index.entries(
+            "name = ? AND fingerprint = ?", entry.name, entry.fingerprint
+        )
+        return entry.name if same else self._by_content.get(content)
 
     def _our_name(self, entry: Entry) -> str:
         """An image that we lack is added, also where we have another picture by its name."""

@@ -11,6 +11,7 @@ from napari_c2fnet.errors import ProjectError
 from napari_c2fnet.files import remove_if_possible, rename, temporary_beside
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.file_identity import register_folder
+from napari_c2fnet.project.groups import INHERITED
 from napari_c2fnet.project.index import writing
 from napari_c2fnet.project.project import SUFFIX, Project
 from napari_c2fnet.project.records import TO_DO, Entry, State
@@ -37,6 +38,7 @@ def split_project(
     They refer to the same image files, and have their images' history, the classes and the
     models. `overlap` of the images to do go to every part, to see how well people agree.
     """
+    project.catch_up(progress)
     target, entries = Path(target).resolve(), project.entries()
     to_do = sum(entry.state in TO_DO for entry in entries)
     if not 1 <= parts <= len(entries):
@@ -88,6 +90,7 @@ def _write_part(
                     replace(entry, folder=folders[entry.folder], state=State.UNSEEN, edited=False)
                     for entry in entries
                 )
+                part.groups.inherit(INHERITED)
                 Merger(part, project, Counter(), problems).take(entries, progress)
                 if project.models.folder.is_dir():
                     hidden = shutil.ignore_patterns(".*", "*.lock")
