@@ -46,7 +46,7 @@ def import_(
     with Project.open(path) as project, progress_bar() as progress:
         result = import_labels(
             project, labels, replace=replace, folders=pairs(folder, "--folder"),
-            values={**pairs(value, "--value")}, fit=fit, dry_run=dry_run, progress=progress,
+            values=dict(pairs(value, "--value").items()), fit=fit, dry_run=dry_run, progress=progress,
         )  # fmt: skip
     advice = "\nGive --replace to import those that differ." * bool(result.kept)
     finish(result.summary + advice, result.problems)

@@ -27,7 +27,7 @@ class ImportPlan:
 
     @classmethod
     def of(cls, found: PairedLabels, project: Project) -> "ImportPlan":
-        folders, own, source = {}, project.files(), found.source
+        folders, own, source = dict[str, str](), project.files(), found.source
         for name, role in source.pictures.items():
             if "/" in name and role.source != name:
                 folder = (role.source or name.partition("/")[0]).rpartition("/")[2]

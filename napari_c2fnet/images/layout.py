@@ -52,7 +52,7 @@ def _assign(
     out: dict[str, Role],
 ) -> None:
     """`sure` says that the files here all have the folder's role, whatever their own names."""
-    below, files = defaultdict(list), []
+    below, files = defaultdict[str, list[str]](list), list[str]()
     for name in names:
         child, slash, _ = name[len(folder) :].partition("/")
         (below[child] if slash else files).append(name)

@@ -29,13 +29,13 @@ def snapped(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     None if every area is black or as bright as can be, or if the picture is not made of areas.
     """
     top = int(pixels.max())
-    between = (pixels > NEAR // 2) & (pixels < top - NEAR)
-    between = between.any(axis=2) if pixels.ndim == 3 else between
+    inside = (pixels > NEAR // 2) & (pixels < top - NEAR)
+    between = np.asarray(inside.any(axis=2)) if pixels.ndim == 3 else inside
     if cv2.countNonZero(cv2.erode(between.view(np.uint8), WINDOW)) < FEWEST_PIXELS:
         return None
     spread = cv2.morphologyEx(np.ascontiguousarray(pixels), cv2.MORPH_GRADIENT, WINDOW)
     pixels = np.atleast_3d(pixels).astype(np.int16)
-    flat, values = pixels[np.atleast_3d(spread).max(axis=2) <= FLAT], []
+    flat, values = pixels[np.atleast_3d(spread).max(axis=2) <= FLAT], list[np.ndarray]()
     while len(flat) and len(values) <= MOST_VALUES:
         near = np.abs(flat - flat[len(flat) // 2]).max(axis=1) <= NEAR
         values += [np.median(flat[near], axis=0).astype(np.int16)] * (

@@ -98,7 +98,7 @@ def pair(
         ambiguous=ambiguous,
         unpaired_images=[image for image in images if image not in best],
         unpaired_labels=unpaired,
-        namesakes={label: image for label in unpaired if (image := finder.namesake(label))},
+        namesakes={label: twin for label in unpaired if (twin := finder.namesake(label))},
     )
 
 

@@ -127,7 +127,7 @@ def test_nothing_outside_the_named_folder_is_read(project, tmp_path, objects):
 def test_an_xml_file_cannot_name_another_to_be_read(project, tmp_path):
     (tmp_path / "private.txt").write_text("private")
     entity = f'<!DOCTYPE a [<!ENTITY e SYSTEM "{(tmp_path / "private.txt").as_uri()}">]>'
-    (tmp_path / "a.xml").write_text(entity + SAMPLES[-1][1].replace(">x<", ">&e;<"))
+    (tmp_path / "a.xml").write_text(entity + SAMPLES[-3][1].replace(">x<", ">&e;<"))
     assert "undefined entity" in problems(project, tmp_path / "a.xml")[0]
     assert project.mask("a.jpg") is None
 

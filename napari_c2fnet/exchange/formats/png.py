@@ -132,7 +132,7 @@ def _read(
                 f"holds the value {value}, which its list of classes lacks; {HINT}", [value]
             )
         elif isinstance(value, str):
-            names[number] = colours.get(_nearest(value, colours) or "", value)
+            names[number] = colours.get(str(_nearest(value, colours)), value)
         else:
             names[number] = f"class {value}" * voc
     if None not in (names[number] for number in values if number):
