@@ -39,7 +39,9 @@ def test_an_import_is_shown_and_changed_before_anything_is_saved(window, samples
     dialog = window.panel.findChild(ImportDialog)
     window.wait(dialog.start.isEnabled)
     assert not any(tile.pixmap().isNull() for tile in dialog.tiles)
-    choose(window, dialog, ("Value", 255), "polyp")
+    (field := dialog.rows["Value", 255].lineEdit()).selectAll()
+    QTest.keyClicks(field, "polyp")
+    window.wait(dialog.start.isEnabled)
     assert "255 = polyp" in dialog.text.toPlainText()
     assert project.labels() == []
     QTest.mouseClick(dialog.start, LEFT)

@@ -92,8 +92,10 @@ class PlanDialog(ProjectDialog):
                 if kind == "Value":  # The name of a new class can be typed.
                     box.setEditable(True)
                     box.setFocusPolicy(self.text.focusPolicy())
-                self._form.addRow(label(f"{kind} {key}", wrap=True), box)
-            self.rows[kind, key].setCurrentText(meaning)
+                    box.lineEdit().textEdited.connect(partial(tell, key))
+                self._form.addRow(as_html(f"{kind}\xa0{key}"), box)
+            if key not in told:
+                self.rows[kind, key].setCurrentText(meaning)
 
     def _start(self) -> None:
         self.run()
