@@ -11,7 +11,8 @@ from napari_c2fnet.images.folder_names import is_background
 from napari_c2fnet.images.masks import Value
 
 LEGENDS = ("labelmap.txt", "_classes.csv", "classes.txt", "class_names.txt", "label_names.txt")
-LABELMAP_LINE = re.compile(r"(.+):\s*(\d+),\s*(\d+),\s*(\d+)\s*:[^:]*:[^:]*")
+LABELMAP_LINE = re.compile(r"(.+):\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*:[^:]*:[^:]*")
+NUMBER = re.compile(r"\d+(\.0*)?")
 HINT = "name the values with --value, such as --value 1=polyp"
 
 Meanings = dict[Value, str | None]
@@ -31,11 +32,25 @@ class Legend:
 
 def parse_legend(text: str, table: bool) -> Meanings:
     """One name a line, CVAT's `name:r,g,b::`, or as a `table` Roboflow's `value, name`."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    meanings = _parse([line.strip() for line in text.splitlines() if line.strip()], table)
+    if not meanings:
+        raise ValueError(f"is empty; delete it, or {HINT}")
+    # Otherwise a background with another name, such as `fond`, would become an object.
+    if any(meanings.get(black) for black in (0, "#000000")) and None not in (
+        name for value, name in meanings.items() if value != 0 or table
+    ):
+        raise ValueError(f"names no 'background', which black probably is; rename it, or {HINT}")
+    return meanings
+
+
+def _parse(lines: list[str], table: bool) -> Meanings:
     if table:
-        cells = csv.reader(lines, delimiter=max(",;\t", key=text.count), skipinitialspace=True)
+        cells = csv.reader(
+            lines, delimiter=max(",;\t", key="".join(lines).count), skipinitialspace=True
+        )
         rows = [[*filter(None, map(str.strip, row))] for row in cells]
-        named = [row for row in rows if row and re.fullmatch(r"\d+(\.0*)?", row[0])]
+        named = [row for row in rows if row and NUMBER.fullmatch(row[0])]
+        named = named or [row[::-1] for row in rows if row and NUMBER.fullmatch(row[-1])]
         numbers = [int(float(row[0])) for row in named]
         if not named or any(len(row) != 2 for row in named) or len(set(numbers)) < len(named):
             raise ValueError(f"is not a table of pixel values and classes; {HINT}")

@@ -211,6 +211,9 @@ def test_other_formats_get_one_message_with_what_to_export(study, save, name, co
     ("legend", "text", "label", "content"),
     [
         ("data.yaml", "names: [adénome, b]", "a.txt", "0 0.1 0.1 0.5 0.1 0.5 0.5"),
+        ("classes.txt", "", "masks/a.png", LEFT + 2 * RIGHT),
+        ("_classes.csv", "0,fond\n1,polype", "masks/a.png", LEFT),
+        ("labelmap.txt", "fond:0,0,0::\npolype:1,1,1::", "masks/a.png", LEFT),
         ("classes.txt", "adenoma\nhyperplastic", "masks/a.png", LEFT + 2 * RIGHT),
     ],
 )
