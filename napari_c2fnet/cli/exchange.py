@@ -34,6 +34,9 @@ def import_(
             metavar="VALUE=CLASS", help="The class, or background, of a number or #rrggbb in masks."
         ),
     ] = None,
+    suffix: Annotated[
+        str, typer.Option(help="How the names of the masks end, such as _corrected.")
+    ] = "",
     fit: Annotated[
         bool, typer.Option("--fit", help="Stretch masks whose size is wrong by 1% at most.")
     ] = False,
@@ -46,7 +49,8 @@ def import_(
     with Project.open(path) as project, progress_bar() as progress:
         result = import_labels(
             project, labels, replace=replace, folders=pairs(folder, "--folder"),
-            values=dict(pairs(value, "--value").items()), fit=fit, dry_run=dry_run, progress=progress,
+            values=dict(pairs(value, "--value").items()), suffix=suffix, fit=fit,
+            dry_run=dry_run, progress=progress,
         )  # fmt: skip
     advice = "\nGive --replace to import those that differ." * bool(result.kept)
     finish(result.summary + advice, result.problems)

@@ -1,5 +1,6 @@
 """Several files that describe one image, such as a class map and an id map."""
 
+import re
 from dataclasses import replace
 
 import cv2
@@ -43,12 +44,13 @@ def with_boxes(label: ImportedLabel, boxed: ImportedLabel) -> ImportedLabel:
         label, skipped=label.skipped + (f"{bare} × box with no mask in it",) * bool(bare)
     )
     names = set(boxed.classes.values())
-    if label.classes or not names:
+    numbered = all(re.fullmatch(r"class \d+", name) for name in label.classes.values())
+    if not (names and numbered):
         return label
     mask = label.mask
     if len(names) > 1 and mask.max() == 1:
         mask = as_ids(cv2.connectedComponents(mask)[1])
-    classes = {}
+    classes = dict(label.classes)
     for number in object_ids(mask):
         own = Box.around(mask == number)
         shared = {
@@ -57,4 +59,9 @@ def with_boxes(label: ImportedLabel, boxed: ImportedLabel) -> ImportedLabel:
         }
         if shared[best := max(shared, key=shared.__getitem__)] and best in boxed.classes:
             classes[number] = boxed.classes[best]
-    return replace(label, mask=mask, classes=classes, by_class=len(names) == 1 and mask.max() == 1)
+    return replace(
+        label,
+        mask=mask,
+        classes=classes,
+        by_class=label.by_class or (len(names) == 1 and mask.max() == 1),
+    )

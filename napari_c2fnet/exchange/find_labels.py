@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from glob import escape
+from itertools import chain
 from pathlib import Path
 
 from napari_c2fnet.errors import LabelError
@@ -10,6 +12,7 @@ from napari_c2fnet.exchange import other_formats
 from napari_c2fnet.exchange.formats import EXPORTS, FORMATS, Format, coco, png, yolo
 from napari_c2fnet.exchange.import_source import ImportOptions, LabelFile, Source
 from napari_c2fnet.exchange.legends import LEGENDS
+from napari_c2fnet.files import fold_name
 from napari_c2fnet.images.folder_names import IGNORE, is_generic
 from napari_c2fnet.images.layout import roles
 from napari_c2fnet.images.pairing import either, list_files, pair
@@ -36,6 +39,14 @@ def find_labels(
     entries, roots = project.entries(), project.folders()
     files = {entry.name: (roots[entry.folder].as_posix(), entry.file) for entry in entries}
     found, within = PairedLabels(source, defaultdict(list), [], []), source.folder.as_posix()
+    paths = chain((f"{within}/{name}" for name in source.names), map("/".join, files.values()))
+    folders = (
+        {fold_name(f"/{path.rpartition('/')[0]}/") for path in paths} if options.folders else ()
+    )
+    for name, kind in options.folders.items():
+        hidden = kind == IGNORE and any(path.is_dir() for path in source.folder.rglob(escape(name)))
+        if not (hidden or any(fold_name(f"/{name.strip('/')}/") in each for each in folders)):
+            raise LabelError(f"{name}: is no folder of these labels or of the project's images")
     strays: list[str] = []
     for format, labels in _by_format(project, source, found.formats, progress):
         by_name = defaultdict(list)
@@ -78,7 +89,7 @@ def _unpaired(label: LabelFile, namesake: str | None) -> str:
         return f"{label.where}: fits no image"
     return (
         f"{label.where}: fits no image; {namesake} has its name, but lies in another folder or has "
-        "a closer label (if a folder's name means nothing, give --folder NAME=masks)"
+        "a closer label (if a folder's name means nothing, give --folder NAME=masks or =images)"
     )
 
 
@@ -89,7 +100,8 @@ def _why_nothing(path: Path, source: Source, unpaired: list[str], images: list[s
     if unpaired:
         example = f"named like {images[0]}" if images else "yet to be added"
         others = f"; nor do the other {len(unpaired) - 1}" * (len(unpaired) > 1)
-        return f"{unpaired[0]}{others}. The project's images are {example}."
+        hint = "If the masks' names only have another ending, give --suffix."
+        return f"{unpaired[0]}{others}. The project's images are {example}. {hint}"
     known = ", ".join(format.title for format in FORMATS if format.imports)
     return [*source.problems, f"{path}: holds no masks or other labels ({known})"][0]
 

@@ -52,6 +52,7 @@ class ImportOptions:
     folders: Mapping[str, str]
     values: Mapping[Value, str]
     fit: bool
+    suffix: str = ""
 
 
 @dataclass(frozen=True)

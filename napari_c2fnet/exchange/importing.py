@@ -21,7 +21,9 @@ from napari_c2fnet.exchange.import_source import (
     ImportedLabel,
     ImportOptions,
     LabelFile,
+    Source,
 )
+from napari_c2fnet.exchange.twins import other_picture
 from napari_c2fnet.files import deferred_flush
 from napari_c2fnet.images.folder_names import is_background
 from napari_c2fnet.images.masks import Value, object_ids
@@ -64,6 +66,7 @@ def import_labels(
     replace: bool = False,
     folders: Mapping[str, str] | None = None,
     values: Mapping[Value, str] | None = None,
+    suffix: str = "",
     fit: bool = False,
     dry_run: bool = False,
     progress: Progress = no_progress,
@@ -74,13 +77,14 @@ def import_labels(
     With `replace`, what an image had stays as an earlier revision.
     `folders` says what sub-folders hold, by name: "images", "masks", "objects" or "ignore".
     `values` gives the class, or "background", of a number or a `#rrggbb` in mask files.
+    With a `suffix`, the masks are the pictures whose names end in it, and no others.
     `fit` stretches a mask whose size is within 1% of its image's.
     With `dry_run` everything is read and reported, and nothing is saved.
     """
-    options = ImportOptions(folders or {}, values or {}, fit)
+    options = ImportOptions(folders or {}, values or {}, fit, suffix)
     found = find_labels(project, Path(source), options, progress)
     plan, problems = ImportPlan.of(found, project), found.source.problems
-    importer = _Importer(project, replace, progress, problems, plan, dry_run)
+    importer = _Importer(project, replace, progress, found.source, plan, dry_run)
     with nullcontext() if dry_run else deferred_flush(project.path):
         counts = importer.take_all(found.labels)
     problems = problems + found.unpaired[:LISTED]
@@ -104,13 +108,14 @@ class _Importer:
         project: Project,
         replace: bool,
         progress: Progress,
-        problems: list[str],
+        source: Source,
         plan: ImportPlan,
         dry_run: bool,
     ) -> None:
         self.project, self.replace = project, replace
-        self.progress, self.problems = progress, problems
+        self.progress, self.problems = progress, source.problems
         self.plan, self.dry_run = plan, dry_run
+        self.folder, self.roots = source.folder, project.folders()
         # Taken now, or an object without a class would get the data set's first one.
         self.unnamed = project.classes.names()[0]
         self.declared: set[str] = set()
@@ -193,11 +198,14 @@ class _Importer:
         """One label from all the files of an image, which must not disagree."""
         if not self.dry_run:  # This also takes a file that was saved again as it is now.
             self.project.picture_checksum(name)
-        shape, errors = self.project.entry(name).shape, []
+        shape, errors = (entry := self.project.entry(name)).shape, []
+        image = self.roots[entry.folder] / entry.file if entry.frame is None else None
         best: dict[bool, tuple[str, ImportedLabel]] = {}
         for file in found:
             try:
                 with parsing(file.where):
+                    if image and (twin := other_picture(self.folder / file.name, image)):
+                        raise ValueError(f"belongs to {twin}, which is not the picture {name}")
                     label = file.read(shape)
             except LabelError as error:
                 errors.append(str(error))

@@ -20,7 +20,7 @@ WORDS = {
 SIDES = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
 SIDES |= {"test": "test", "testing": "test"}
 FILLERS = {"class", "object", "binary", "map", "png", "tr", "ts", "dataset", "pred", "prediction"}
-FILLERS |= {"aug", "augmented", "data", "obj"}
+FILLERS |= {"aug", "augmented", "data", "obj", "seen", "unseen"}
 KNOWN = FILLERS.union(*WORDS.values())
 BACKGROUNDS = ("background", "bg", "unlabeled", "unlabelled", "none")
 """Names that label files give to what is no object."""
@@ -69,9 +69,9 @@ def folder_role(name: str) -> str:
 
 
 def side_of(folder: str) -> str:
-    """The side of a split that `valid` or `train_images` is for; else empty."""
-    words = place(folder).split()
-    return SIDES[words[0]] if len(words) == 1 and words[0] in SIDES else ""
+    """The side of a split that `valid` or `TestEasyDataset` is for; else empty."""
+    sides = {SIDES[word] for word in _words(folder) if word in SIDES}
+    return sides.pop() if len(sides) == 1 else ""
 
 
 @lru_cache(4096)
@@ -87,7 +87,7 @@ def place_of(name: str) -> tuple[str, ...]:
 
 def is_generic(folder: str) -> bool:
     """Whether its name could not be a patient's or a video's: `images`, `train`."""
-    return not place(folder) or bool(side_of(folder))
+    return not place(folder) or bool(side_of(folder) and not re.search(r"\d", folder))
 
 
 def _words(folder: str) -> tuple[str, ...]:

@@ -21,7 +21,9 @@ def default_groups(paths: Iterable[str], videos: Container[str] = ()) -> dict[st
     """
     folders = {path: [f for f in path.split("/")[:-1] if not is_generic(f)] for path in paths}
     shared = shared_length({tuple(map(place, each)) for each in folders.values()})
-    groups = {path: each[shared] for path, each in folders.items() if each[shared:]}
+    firsts = {path: each[shared] for path, each in folders.items() if each[shared:]}
+    patients = _of_folders(set(firsts.values()))
+    groups = {path: patients[folder] for path, folder in firsts.items()}
     loose = {path: path.rpartition("/")[2] for path in folders if path not in groups}
     for path, group in _by_names(loose, videos).items():
         # One folder that holds them all may be one patient's, unless it is a data set's `images`.
@@ -39,6 +41,13 @@ def first_guess(path: str, video: bool) -> str:
 def shared_length(paths: Iterable[Sequence[str]]) -> int:
     """How many parts they all start with."""
     return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
+
+
+def _of_folders(names: set[str]) -> dict[str, str]:
+    """`case1_1` and `case1_2` are clips of `case1`, and `crab_1` belongs with `crab`."""
+    starts = {name: [*_starts(first), first] for name, first in _originals(names).items()}
+    level = shared_length(starts.values())
+    return {name: each[min(level, len(each) - 1)] for name, each in starts.items()}
 
 
 def _by_names(files: Mapping[str, str], videos: Container[str]) -> dict[str, str]:

@@ -26,6 +26,8 @@ class Role(NamedTuple):
     """One of `CHOICES`, or "" if no name says."""
     source: str
     """The folder, or the file itself, whose name has decided."""
+    variant: bool = False
+    """Whether it is one of several kinds of mask beside an image: `a_color_mask.png`."""
 
 
 def roles(
@@ -91,6 +93,8 @@ def _pair_neighbours(files: list[str], role: Role, out: dict[str, Role]) -> None
         # Among masks, `p7.png` is the mask of `p7.jpg`.
         if image and not (role.kind in DRAWN and stem == f"p{stems[image]}"):
             out[name], out[image] = Role(MASKS, name), Role(IMAGES, image)
+        elif role.kind not in DRAWN and unaffixed(stem).rpartition("_")[0] in by_stem:
+            out[name] = Role(MASKS, name, variant=True)
         elif outlined(stem) in by_stem:
             out[name] = Role(IGNORE, name)
 

@@ -140,3 +140,24 @@ def test_no_folder_above_an_added_one_reaches_an_export(project, make, tmp_path,
     assert "SECRET" not in (tmp_path / "out/objects.csv").read_text("utf-8")
     assert len(project.groups.sizes()) == 3
     assert np.all(["SECRET" not in entry.name for entry in project.entries()])
+
+
+def test_a_mask_whose_own_picture_is_another_is_refused_and_a_copy_is_not(project, make):
+    make(["crab/Imgs/0.png", "flatfish/Imgs/0.png"], ["flatfish/GT/0.png", "copy/GT/0.png"])
+    project.add("crab/Imgs")
+    assert "which is not the picture 0.png" in import_labels(project, "flatfish/GT").problems[0]
+    shutil.copytree("crab/Imgs", "copy/Imgs")
+    assert import_labels(project, "copy/GT").accepted == 1
+
+
+def test_of_several_kinds_of_mask_the_user_chooses_one(project, make):
+    make(
+        ["d/f_1_endo.png"], [f"d/f_1_endo{kind}_mask.png" for kind in ("", "_color", "_watershed")]
+    )
+    assert project.add("d").new == 1
+    with pytest.raises(LabelError, match="several kinds of mask"):
+        import_labels(project, "d")
+    with pytest.raises(LabelError, match="typo: is no folder"):
+        import_labels(project, "d", suffix="_mask", folders={"typo": "masks"})
+    import_labels(project, "d", suffix="_watershed_mask")
+    assert labels(project) == {"f_1_endo.png": 3}

@@ -35,6 +35,7 @@ def label(project, names=None):
         ["study/images/{}/WLI/1.jpg", "study/images/{}/NBI/1.jpg"],
         ["train/images/{}_001.jpg", "test/images/{}_002.jpg"],
         ["{}_visit1_001.jpg", "{}_visit2_001.jpg"],
+        ["TrainDataset/Frame/{}_1/a.jpg", "TestEasyDataset/Frame/{}_2/a.jpg"],
         ["{}_in.mp4", "{}_out.mp4"],
         ["train/{}_jpg.rf.aa11.jpg", "valid/{}_jpg.rf.bb22.jpg"],
         ["original/{}.jpg", "augmented/{}_flipped.jpg"],

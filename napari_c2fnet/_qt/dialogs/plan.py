@@ -10,6 +10,7 @@ from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFormLayout,
+    QLineEdit,
     QPlainTextEdit,
     QScrollArea,
     QVBoxLayout,
@@ -120,6 +121,10 @@ class ImportDialog(PlanDialog):
         self.replace, self.fit = QCheckBox("Replace labels that differ"), QCheckBox("Stretch masks")
         self.replace.setToolTip("The old labels stay in the history.")
         self.fit.setToolTip("Only those whose size differs from their image's by 1% at most.")
+        self.suffix = QLineEdit(placeholderText="How the masks' names end")
+        self.suffix.setToolTip("Such as _corrected. Only pictures with this ending are then read.")
+        self.suffix.textEdited.connect(lambda _: self.replan())
+        self.options.layout().addWidget(self.suffix)
         for box in (self.replace, self.fit):
             self.options.layout().addWidget(box)
             box.clicked.connect(lambda: self.replan())
@@ -129,6 +134,7 @@ class ImportDialog(PlanDialog):
         self._work = partial(
             import_labels, source=self.source, replace=self.replace.isChecked(),
             folders=dict(self.folders), values=dict(self.values), fit=self.fit.isChecked(),
+            suffix=self.suffix.text().strip(),
         )  # fmt: skip
         super().replan()
 

@@ -1,5 +1,6 @@
 """Folders of masks: binary, class maps and id maps, with the files that name their classes."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
 from math import ceil
@@ -26,7 +27,7 @@ from napari_c2fnet.exchange.legends import (
     parse_values,
 )
 from napari_c2fnet.images.folder_names import IMAGES, MASKS, OBJECTS, folder_role
-from napari_c2fnet.images.layout import DRAWN, roles
+from napari_c2fnet.images.layout import DRAWN, Role, roles
 from napari_c2fnet.images.masks import (
     IGNORE,
     Value,
@@ -72,6 +73,14 @@ def find(source: Source, images: Collection[Path] | None = None) -> list[LabelFi
         and any(r.kind in DRAWN for r in found.values())
     ):
         found = roles(names, folders, top)
+    if suffix := source.options.suffix:
+        ending = re.compile(rf"(?i){re.escape(suffix)}(?=(\.\w+)?$)")
+        found = {n: Role(MASKS if ending.search(n) else "", n) for n in names}
+    elif variant := next((name for name, role in found.items() if role.variant), None):
+        raise LabelError(
+            f"{source.folder / variant}: is one of several kinds of mask; say how the names of "
+            "the right ones end, as in --suffix _color_mask"
+        )
     source.pictures.update(found)
     told, read = parse_values(source.options.values), cache(partial(_legend, source))
     legends = {
@@ -88,7 +97,13 @@ def find(source: Source, images: Collection[Path] | None = None) -> list[LabelFi
         )
         fault = "" if told else legend.fault
         labels.append(
-            LabelFile(name, str(source.folder / name), work, Legend(meanings).classes, fault)
+            LabelFile(
+                ending.sub("", name) if suffix else name,
+                str(source.folder / name),
+                work,
+                Legend(meanings).classes,
+                fault,
+            )
         )
     return labels
 
