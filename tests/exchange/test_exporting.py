@@ -266,3 +266,20 @@ def test_a_cancelled_or_killed_export_leaves_no_folder(project, tmp_path):
     assert [path.name[0] for path in out.parent.iterdir()] == ["."]
     export_labels(project, out)
     assert list(out.parent.iterdir()) == [out]
+
+
+@settings(max_examples=10)
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(2, 9), st.integers(2, 20)), max_size=3))
+def test_solid_objects_come_back_from_yolo_and_their_areas_from_csv(study, tmp_path, boxes):
+    first, second = study("a.png"), study("a.png")
+    mask, out = np.zeros((24, 32), np.uint8), tmp_path / f"out{next(RUNS)}"
+    for place, (_, width, height) in enumerate(boxes):
+        mask[1 : 1 + height, 10 * place : 10 * place + width] = place + 1
+    classes = {place: "abc"[kind] for place, (kind, *_) in enumerate(boxes, 1)}
+    first.accept("a.png", mask, Details(classes=classes))
+    export_labels(first, out / "yolo", "yolo"), export_labels(first, out / "csv", "csv")
+    assert not import_labels(second, out / "yolo").problems
+    np.testing.assert_array_equal(second.mask("a.png"), mask)
+    assert second.label("a.png").details.classes == classes
+    rows = csv.DictReader((out / "csv/objects.csv").read_text("utf-8-sig").splitlines())
+    assert [int(row["area"]) for row in rows] == ([w * h for _, w, h in boxes] or [0])

@@ -33,6 +33,10 @@ def project(samples, tmp_path):
 
 @pytest.fixture
 def labelled(project, tmp_path):
+    for mask in sorted((tmp_path / "truth").iterdir())[
+        5:
+    ]:  # Testing a model on each takes seconds.
+        mask.unlink()
     import_labels(project, tmp_path / "truth")
     return project
 

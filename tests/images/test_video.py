@@ -258,7 +258,8 @@ def test_a_playlist_named_like_a_video_is_not_followed(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 def test_a_video_that_was_cut_short_is_reported(tmp_path, project, suffix):
-    with av.open(path := tmp_path / f"a.{suffix}", "w", options={"movflags": "faststart"}) as file:
+    options = {"movflags": "faststart"} if suffix == "mp4" else {}
+    with av.open(path := tmp_path / f"a.{suffix}", "w", options=options) as file:
         stream = file.add_stream("mpeg4", 5, {"g": "1"}, width=64, height=48)
         for picture in np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))

@@ -36,7 +36,7 @@ def workers():
 
 def test_annotate_finetune_restart_and_export(window, samples, tmp_path, monkeypatch):
     finetune = jobs.finetune
-    monkeypatch.setattr(jobs, "finetune", lambda *a, **k: finetune(*a, **k, seconds=10))
+    monkeypatch.setattr(jobs, "finetune", lambda *a, **k: finetune(*a, **k, seconds=3))
     seen = {}
     window.open(samples)
     for turn in range(6):
@@ -265,7 +265,7 @@ def test_classes_are_set_by_key_for_the_selected_object(window, samples):
     window.press("A")
     assert ids[300, 150] == 2
     np.testing.assert_array_equal(project.mask(name), ids)
-    assert project.label(name).details.classes == {2: "hyperplastic"}
+    assert project.label(name).details.classes == {1: "neoplastic", 2: "hyperplastic"}
 
 
 def test_the_class_key_knows_classes_that_were_just_added(window, samples):

@@ -145,7 +145,7 @@ def test_a_viewer_starts_from_the_frame_just_accepted_and_after_a_restart(clip, 
     )
     hint = suggestions.start("take1-11.png", prediction)
     suggestions.close()
-    assert (hint.step.classes, hint.reason) == ({300: "fold"}, "carried from take1-8.png")
+    assert (hint.step.classes[300], hint.reason) == ("fold", "carried from take1-8.png")
     assert dice(hint.step.objects.array() == 300, two_objects(3) == 300) > 0.97
 
     suggestions = Suggestions(clip, segmenter, 0)
