@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from napari_c2fnet.errors import ImageError, LabelError
+from napari_c2fnet.parallel import in_threads
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.groups import PARTS, Sides, joined_sides
@@ -103,10 +104,10 @@ def _near_copies(
     """Pairs each image with an earlier one of each scene that it is a near copy of."""
     signatures = np.zeros((4, len(names)), np.uint64)
     scenes = np.arange(len(names))
-    for i, name in enumerate(names):
+    for i, (name, found) in enumerate(in_threads(lambda n: _signature(read(n)), names)):
         progress("Looking for near copies", i, len(names))
         try:
-            signatures[:, i] = _signature(read(name))
+            signatures[:, i] = found.result()
         except ImageError:  # The export reports it.
             continue
         distances = np.bitwise_count(signatures[:, :i] ^ signatures[:, i, None]).sum(0, np.uint16)

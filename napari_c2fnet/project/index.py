@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,6 @@ from napari_c2fnet.project.journal import note
 from napari_c2fnet.project.records import (
     FORMAT,
     TO_DO,
-    UNNAMED,
     Entry,
     Revision,
     State,
@@ -147,26 +146,21 @@ class Index:
 
     def revisions(self, where: str = "1", *values: object) -> list[Revision]:
         """Oldest first, in the order of saving: clocks can be wrong. Classes are by name."""
-        if not (found := self.stored_revisions(where, *values)):
-            return []
         with self.parsing():
-            names = {
-                key: c.name for c in parse_classes(self.setting("classes", [])) for key in c.keys
-            }
-        return [
-            replace(
-                r.with_classes({i: names.get(key, key) for i, key in r.details.classes.items()}),
-                default_class=names.get("", UNNAMED),
-            )
-            for r in found
-        ]
+            kinds = parse_classes(self.setting("classes", []))
+        return self._revisions({key: c.name for c in kinds for key in c.keys}, where, values)
 
-    def stored_revisions(self, where: str = "1", *values: object) -> list[Revision]:
-        """As `revisions`, with the keys of the classes in place of their names."""
+    def stored_revisions(self) -> list[Revision]:
+        """All, with the keys of the classes in place of their names."""
+        return self._revisions({}, "1", ())
+
+    def _revisions(
+        self, names: dict[str, str], where: str, values: Sequence[object]
+    ) -> list[Revision]:
         sql = f"SELECT {REVISION} FROM revisions WHERE {where} ORDER BY position"
         with self.parsing():
             return [
-                Revision.parse(key, name, state, time, json.loads(details))
+                Revision.parse(key, name, state, time, json.loads(details), names)
                 for key, name, state, time, details in self.query(sql, *values)
             ]
 

@@ -3,7 +3,7 @@
 import getpass
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
@@ -142,15 +142,23 @@ class Revision:
 
     @classmethod
     def parse(
-        cls, key: str, name: str, state: str, time: float, details: dict[str, Any]
+        cls,
+        key: str,
+        name: str,
+        state: str,
+        time: float,
+        details: dict[str, Any],
+        names: Mapping[str, str] = {},
     ) -> "Revision":
-        """From JSON, whose keys are always text."""
+        """From JSON, whose keys are always text. `names` are those of the classes, by key."""
         # A key names a folder, and may come from someone else's project.
         if not re.fullmatch(r"[0-9a-f-]+", key):
             raise ValueError(f"{key!r} is not a key")
-        classes = {int(number): name for number, name in details["classes"].items()}
+        classes = {int(i): names.get(kind, kind) for i, kind in details["classes"].items()}
         parsed: dict[str, Any] = {"classes": classes, "follows": tuple(details.get("follows", ()))}
-        return cls(key, name, State(state), time, Details(**details | parsed))
+        return cls(
+            key, name, State(state), time, Details(**details | parsed), names.get("", UNNAMED)
+        )
 
     @property
     def author_and_time(self) -> str:
