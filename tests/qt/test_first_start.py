@@ -27,7 +27,7 @@ def test_without_a_network_the_brush_works_and_the_advice_stays(window, samples,
     window.drag((60, 200), (60, 260))
     window.press("A")
     assert window.workspace.project.mask(name)[60, 230]
-    assert "save it here as" in window.message
+    assert "save it here as" in window.panel.status.no_model.toolTip()
 
 
 def test_the_download_shows_progress_and_goes_on_after_cancel(

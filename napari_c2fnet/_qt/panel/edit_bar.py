@@ -10,8 +10,8 @@ from napari_c2fnet.session.workspace import Workspace
 
 MOUSE = (
     "<b>Left click</b> adds · <b>right click</b> removes<br>"
-    "<b>Drag</b> scribbles · <b>Shift+drag</b> boxes an object<br>"
-    "<b>2</b> brush · <b>1</b> eraser · <b>Space</b> pans · <b>Ctrl+Z</b> undoes"
+    "<b>Drag</b> scribbles · <b>Shift+drag</b> boxes<br>"
+    "<b>2</b> brush · <b>1</b> eraser · <b>Ctrl+Z</b> undoes"
 )
 
 
@@ -31,8 +31,8 @@ class EditBar(QWidget):
         )
         self.classes = choice([], "The selected object's class (K).", self._set_class)
         self.class_row = row(keys["K"], self.classes, stretch=(1, 2))
-        mouse = QLabel(MOUSE, wordWrap=True)
-        mouse.setToolTip("The wheel zooms, and the middle button pans. Ctrl+Shift+Z redoes.")
+        mouse = QLabel(MOUSE)
+        mouse.setToolTip("The wheel zooms, and Space + drag moves. Ctrl+Shift+Z redoes.")
         tools = row(keys["C"], keys["H"], keys["R"]), row(keys["U"], keys["O"])
         self.moves = row(keys["A"], keys["N"]), row(keys["Q"], keys["S"], keys["W"])
         stack(self, self.name, self.about, mouse, *tools, self.class_row, *self.moves)

@@ -10,6 +10,7 @@ from napari_c2fnet.session.workspace import Workspace
 
 LINES = 2
 """The rest of a long list of problems is in the tooltip."""
+BY_HAND = "Or get http"
 
 
 class StatusArea(QWidget):
@@ -37,6 +38,9 @@ class StatusArea(QWidget):
         for control, text in zip(self.labels, texts, strict=True):
             lines = text.splitlines()
             control.setToolTip(as_html("\n".join(lines[:40])))
+            if control is self.no_model and BY_HAND in text:  # Its address and path do not fit.
+                advice = "To install it by hand, point here, or use More ▸ Check this computer…"
+                lines = [text.partition(BY_HAND)[0] + advice]
             if len(lines) > LINES + 1:
                 lines[LINES:] = [f"…and {len(lines) - LINES:,} more (point here)"]
             control.setText("\n".join(lines))
