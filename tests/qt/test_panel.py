@@ -36,7 +36,7 @@ def workers():
 
 def test_annotate_finetune_restart_and_export(window, samples, tmp_path, monkeypatch):
     finetune = jobs.finetune
-    monkeypatch.setattr(jobs, "finetune", lambda *a, **k: finetune(*a, **k, seconds=3))
+    monkeypatch.setattr(jobs, "finetune", lambda *a, **k: finetune(*a, **k, seconds=10))
     seen = {}
     window.open(samples)
     for turn in range(6):
