@@ -82,7 +82,7 @@ def finetune(
     with Attempt.begin(path, choose_device(device), report) as attempt:
         on_cpu = attempt.device == "cpu"
         seconds = seconds or (CPU_SECONDS if on_cpu else GPU_SECONDS) * (LONGER if longer else 1)
-        data = attempt.read_labels(round(seconds * (0.7 if on_cpu else 10)))
+        data = attempt.read_labels(max(round(seconds * (0.7 if on_cpu else 10)), MIN_LABELS))
         if len(labels := data.labels) < MIN_LABELS:  # The rest are unreadable, or likely mistakes.
             raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels; {len(labels)} can be used.")
         attempts = attempt.project.models.versions()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.files import current_fingerprint, stamp
+from napari_c2fnet.files import current_fingerprint, fingerprint, stamp
 from napari_c2fnet.images.bare_images import picture_checksum
 from napari_c2fnet.images.raster import reading
 from napari_c2fnet.images.reading import image_shapes, read_image
@@ -31,7 +31,9 @@ def register_folder(index: Index, root: Path) -> str:
 def is_same_file(index: Index, path: Path, entry: Entry, *, quick: bool) -> bool:
     """`quick` trusts an unchanged size and time, which files from one archive can share."""
     unchanged = quick and stamp(path) == entry.stamp
-    return unchanged or current_fingerprint(path) in fingerprints(index, entry)
+    # On Windows nothing shows that a file was overwritten, so a still is not taken from the cache.
+    digest = fingerprint if entry.frame is None else current_fingerprint
+    return unchanged or digest(path) in fingerprints(index, entry)
 
 
 def fingerprints(index: Index, entry: Entry) -> list[str]:
