@@ -136,8 +136,7 @@ def _files(path: Path, folders: Mapping[str, str]) -> tuple[Path, list[str]]:
     names = list_files(path)
     if ignored := {name for name, kind in folders.items() if kind == IGNORE}:
         found = roles(names, folders).items()
-        told = (n for n, r in found if {r.source, r.source.rpartition("/")[2]} & ignored)
-        names = sorted(set(names) - set(told), key={n: i for i, n in enumerate(names)}.__getitem__)
+        names = [n for n, r in found if not {r.source, r.source.rpartition("/")[2]} & ignored]
     return path, names
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain, count
@@ -66,13 +66,18 @@ def locate(index: Index, folder: str) -> Path:
     return beside if beside.is_dir() else Path(index.setting(f"folder {folder}", beside))
 
 
+def outermost(roots: Collection[Path]) -> dict[Path, Path]:
+    """For each added folder, the highest added one that holds it; or else itself."""
+    added = set(roots)
+    return {root: [root, *filter(added.__contains__, root.parents)][-1] for root in roots}
+
+
 def name_prefixes(roots: Sequence[Path]) -> list[str]:
     """What tells apart folders that are added together: `add data/*` is as `add data`.
 
     Only their own names are used. Those of the folders above may be patients' names.
     """
-    added, prefixes = set(roots), dict[Path, str]()
-    tops = {root: [root, *filter(added.__contains__, root.parents)][-1] for root in roots}
+    tops, prefixes = outermost(roots), dict[Path, str]()
     for top in dict.fromkeys(tops.values()):
         prefixes[top] = next(p for p in _prefixes(top) if p not in prefixes.values())
     if len(prefixes) == 1:

@@ -108,6 +108,10 @@ class Classes:
                 self._write(kinds)
         return found
 
+    def include_stored(self) -> None:
+        """Adds any class that a saved object has and the list lacks."""
+        self.include(self._stored_keys())
+
     def migrate(self) -> None:
         """In format 1 an object without a class had the first one, which was not always listed."""
         drawn = self._index.query("SELECT 1 FROM revisions WHERE state != 'empty' LIMIT 1")
@@ -119,8 +123,11 @@ class Classes:
         raise ProjectError(f"there is no class named {name}, only {', '.join(self.names())}")
 
     def _is_used(self, kind: ObjectClass) -> bool:
+        return not {"", *self._stored_keys()}.isdisjoint(kind.keys)
+
+    def _stored_keys(self) -> list[str]:
         sql = "SELECT DISTINCT value FROM revisions, json_each(details, '$.classes')"
-        return not {"", *(key for (key,) in self._index.query(sql))}.isdisjoint(kind.keys)
+        return [key for (key,) in self._index.query(sql)]
 
     def _change(self, kinds: Sequence[ObjectClass]) -> None:
         steps = [*self._index.setting(UNDO, []), [asdict(kind) for kind in self.all()]]

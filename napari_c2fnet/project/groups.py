@@ -10,7 +10,7 @@ from napari_c2fnet.errors import ProjectError
 from napari_c2fnet.images.folder_names import is_generic
 from napari_c2fnet.images.grouping import default_groups, shared_length
 from napari_c2fnet.plurals import plural
-from napari_c2fnet.project.adding import locate
+from napari_c2fnet.project.adding import locate, outermost
 from napari_c2fnet.project.facts import set_fact
 from napari_c2fnet.project.index import Index
 
@@ -131,8 +131,8 @@ def _families(roots: Mapping[str, Path]) -> Iterable[tuple[dict[str, str], str]]
     Yields what to put before the files of each, and the group of the images that then have none.
     Folders above an added one may have a patient's name, so they get numbers instead.
     """
-    added, numbers = set(roots.values()), dict[Path, str]()
-    tops = {f: [root, *filter(added.__contains__, root.parents)][-1] for f, root in roots.items()}
+    highest, numbers = outermost(roots.values()), dict[Path, str]()
+    tops = {folder: highest[root] for folder, root in roots.items()}
     levels = defaultdict(list)
     for folder, top in tops.items():
         levels[len(top.parts)].append(folder)

@@ -135,8 +135,7 @@ class Project(Queries):
     def catch_up(self, progress: Progress = no_progress) -> None:
         """Takes in masks that the index lacks: a synced drive may have brought another's."""
         if adopt(self.index, self.store, progress)[0]:
-            sql = "SELECT DISTINCT value FROM revisions, json_each(details, '$.classes')"
-            self.classes.include(key for (key,) in self.index.query(sql))
+            self.classes.include_stored()
 
     def close(self) -> None:
         """Closes every file, so that the project can be moved or deleted, also on Windows."""

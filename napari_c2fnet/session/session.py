@@ -160,8 +160,8 @@ class Session:
             self.project.withdraw(editor.name)
         else:
             self.project.draft(editor.name, step.objects.array(), _details(editor), step.work())
-        revisions = self.project.revisions(editor.name)
-        history.saved, history.stored = step, revisions[-1].key if revisions else None
+        newest = self.project.newest(editor.name)
+        history.saved, history.stored = step, newest.key if newest else None
 
     def plan(self, afresh: bool = False) -> None:
         """Chooses the next images and starts preparing them. Call it once an image is shown.
@@ -281,12 +281,11 @@ class Session:
 
     def _history(self, name: str) -> UndoHistory | None:
         """The one from earlier in this session, unless someone else has saved the image since."""
-        revisions, known = self.project.revisions(name), self._histories.get(name)
-        if known and known.stored == (revisions[-1].key if revisions else None):
+        newest, known = self.project.newest(name), self._histories.get(name)
+        if known and known.stored == (newest.key if newest else None):
             return known
-        if not revisions:
+        if newest is None:
             return None
-        newest = revisions[-1]
         mask, work = self.project.read(newest), self.project.work(newest)
         history = UndoHistory(
             Step.resumed(mask, newest.classes_of(object_ids(mask)), work), newest.key

@@ -174,8 +174,7 @@ class _Repairer:
 
     def classes(self) -> None:
         with self.index.transaction():
-            sql = "SELECT DISTINCT value FROM revisions, json_each(details, '$.classes')"
-            self.project.classes.include(name for (name,) in self.index.query(sql))
+            self.project.classes.include_stored()
             if self.store.description() != {"format": FORMAT} | facts(self.index):
                 self.store.describe(facts(self.index))
                 self.repaired.append("The list of classes in labels.zarr has been written again.")
