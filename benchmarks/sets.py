@@ -11,6 +11,7 @@ from napari_c2fnet.images.masks import read_mask
 from napari_c2fnet.images.pairing import labelled_images
 
 TESTS = ("polyp/kvasir-test", "polyp/clinicdb-test", "polyp/colondb-part", "camouflage/camo-test")
+OBJECT_TESTS = ("camouflage/cod10k-part", "polyp/polypgen-test", "polyp/neopolyp-test", *TESTS)
 TRAINING = ("polyp/train", "camouflage/train")
 
 
@@ -24,3 +25,10 @@ def examples(folder: Path, every: int = 1) -> Iterator[tuple[np.ndarray, np.ndar
     """Images with their true bool masks."""
     for image, mask in labelled_images(folder)[::every]:
         yield read_image(image), read_mask(mask) > 0
+
+
+def spread(folder: Path, most: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """At most so many of the `examples` that hold an object, evenly spaced."""
+    pairs = [(image, mask) for image, mask in labelled_images(folder) if read_mask(mask).any()]
+    chosen = np.unique(np.linspace(0, len(pairs) - 1, most).round().astype(int))
+    return [(read_image(pairs[i][0]), read_mask(pairs[i][1]) > 0) for i in chosen]

@@ -15,7 +15,8 @@ import torch
 from napari_c2fnet.inference.devices import choose_device, device_name
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.training.augmentation import Example
-from napari_c2fnet.training.hardware import half_precision
+from napari_c2fnet.training.batches import TrainingData
+from napari_c2fnet.training.hardware import half_precision, spare_cores
 from napari_c2fnet.training.loop import train
 from napari_c2fnet.training.recipes import PRESETS, Recipe
 from napari_c2fnet.weights.header import RESNETS, Architecture, Header
@@ -31,7 +32,8 @@ def steps(encoder: str, device: str, recipe: Recipe) -> Iterator[object]:
     if not tuned:
         network.encoder.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
     image = np.random.default_rng(0).integers(256, size=(512, 512, 3), dtype=np.uint8)
-    return train(network, [Example.of(image, np.pad(np.ones((200, 200)), 156))], recipe)
+    examples = [Example.of(image, np.pad(np.ones((200, 200)), 156))]
+    return train(network, TrainingData(examples, workers=spare_cores(torch.device(device))), recipe)
 
 
 def seconds(running: Iterator[object], count: int) -> float:

@@ -15,8 +15,9 @@ from napari_c2fnet.resizing import shrink
 PROMPTS = ("mask", "positive", "negative", "newest", "box")
 """The corrector's input channels."""
 
-# Every pixel within √5 of the centre: the pen that the shipped weights were trained with.
-PEN = (np.add.outer(np.arange(-2, 3) ** 2, np.arange(-2, 3) ** 2) <= 5).astype(np.uint8)
+PEN_REACH = 5
+"""The square of the radius of the pen that marks are drawn with. Weights are trained for it."""
+PEN = (np.add.outer(np.arange(-2, 3) ** 2, np.arange(-2, 3) ** 2) <= PEN_REACH).astype(np.uint8)
 
 Point = tuple[int, int]
 

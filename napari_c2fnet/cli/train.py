@@ -58,6 +58,10 @@ def train(
         list[float] | None,
         typer.Option("--share", min=0.001, help="How often to draw from a source. One for each."),
     ] = None,
+    clicks_only: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="SOURCE", help="One of the sources: learn clicks, not proposals."),
+    ] = None,
     balance: Annotated[
         bool, typer.Option("--balance", help="Draw from each source equally often.")
     ] = False,
@@ -79,6 +83,8 @@ def train(
         raise C2FNetError(
             f"give one --share for each of the {len(sources)} sources, and no --balance"
         )
+    if strays := [str(path) for path in clicks_only or () if path not in sources]:
+        raise C2FNetError(f"--clicks-only {strays[0]}: is not among the sources")
     if start and (encoder or ablation != 7):
         raise C2FNetError("--from settles the encoder and the ablation; leave those options out")
     inherited = Header.read(start) if start else None
@@ -100,7 +106,8 @@ def train(
         architecture, f"{inherited.terms if inherited else ''} {terms or TERMS}".strip()
     )
     shares = [1] * len(sources) if balance else shares
-    plan = Plan(header, recipe, hold_out or validation, shares, every, start)
+    positions = [sources.index(path) for path in clicks_only or ()]
+    plan = Plan(header, recipe, hold_out or validation, shares, every, start, positions)
     with progress_bar() as progress:
         outcome = run(sources, out, plan, resume=resume, device=device, progress=progress)
     if outcome:

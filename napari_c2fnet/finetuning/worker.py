@@ -28,6 +28,7 @@ from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.training.augmentation import UNCHANGED, Augmentation, Example
+from napari_c2fnet.training.batches import TrainingData
 from napari_c2fnet.training.hardware import free_memory, is_out_of_memory, move_to
 from napari_c2fnet.training.loop import train
 from napari_c2fnet.training.recipes import Recipe
@@ -155,7 +156,7 @@ def _trained(
     began = time.monotonic()
     try:
         move_to(network, torch.device(device))
-        for done, loss in train(network, examples, recipe, odds):
+        for done, loss in train(network, TrainingData(examples, odds), recipe):
             if not math.isfinite(loss):
                 raise ModelError("its loss is not a number")
             progress("Learning", done, 1)

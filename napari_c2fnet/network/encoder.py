@@ -69,6 +69,10 @@ class Encoder(nn.Module):
     def freeze_early_layers(self, half: bool) -> None:
         """Makes a short fine-tune cheaper."""
 
+    def compile_blocks(self) -> None:
+        """Makes training faster with `torch.compile`."""
+        self.compile(dynamic=False)
+
     def use_finetuning_rate(self) -> None:
         """Says that it has been trained, so that any further training is a fine-tune."""
 
@@ -124,6 +128,11 @@ class VitEncoder(Encoder):
         if half:
             for block in self.vit.blocks:
                 block.attn.fused_attn = False  # The fused kernel is slow in bfloat16 on CPUs.
+
+    def compile_blocks(self) -> None:
+        # These share one compilation. The first would need its own: its input has no gradient.
+        for block in self.vit.blocks[1:]:
+            block.compile(dynamic=False)
 
     def _replace_linears(self, change: Callable[[Any], nn.Module]) -> None:
         for block in self.vit.blocks:

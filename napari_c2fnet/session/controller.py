@@ -178,6 +178,8 @@ class Controller:
         return not (self.editor and self.canvas.restore_deleted()) and not self.canvas.dragging
 
     def _act(self, job: _Action, action: Callable[[Any], object]) -> None:
+        if job is not _Action.EDIT:  # Now: when it ends, there may be a newer message to read.
+            self._messages.clear()
         self.collect()
         editor = self.editor
         self._submit(job, lambda: action(editor) if editor is self.session.editor else None)
@@ -228,11 +230,9 @@ class Controller:
         done.then()
 
     def _announce(self, job: _Action, report: SessionReport) -> None:
-        if job in (_Action.ACCEPT, _Action.MOVE, _Action.MARK) or (
-            job is _Action.SAVE and self._save_failed
-        ):
-            self._messages.clear()
         if job is _Action.SAVE:
+            if self._save_failed:
+                self._messages.clear()
             self._save_failed = bool(report.problem)
         for entry in report.entries:
             self._events.entry_changed.emit(entry)

@@ -15,10 +15,12 @@ from napari_c2fnet.files import atomic_write
 from napari_c2fnet.inference.proposing import PRESENT
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.progress import Progress, no_progress
-from napari_c2fnet.training.augmentation import UNCHANGED, Example, augment
+from napari_c2fnet.resizing import squash
+from napari_c2fnet.training.augmentation import Example
 
 GRID = 24
 """For a model that has no grid of its own."""
+BATCH = 8
 
 
 class HistoryRow(NamedTuple):
@@ -52,17 +54,20 @@ def validate(
     scores: list[float] = []
     outlines: list[float] = []
     alarms: list[float] = []
-    for index in range(len(examples)):
-        progress("Validating", index, len(examples))
-        sample = augment(examples[index], grid, UNCHANGED, np.random.default_rng(0))
-        logits, presence = network.propose(network.encoder(sample.image[None].to(device)))
-        outline, truth = (logits[0, 0] > 0).cpu().numpy(), sample.truth[0].numpy() > 0.5
-        proposal = outline & (presence.item() >= PRESENT)
-        scores.append(dice(proposal, truth))
-        if truth.any():
-            outlines.append(dice(outline, truth))
-        else:
-            alarms.append(float(proposal.any()))
+    for start in range(0, len(examples), BATCH):
+        progress("Validating", start, len(examples))
+        some = [examples[i] for i in range(start, min(start + BATCH, len(examples)))]
+        images = torch.from_numpy(np.stack([squash(x.image, 16 * grid) for x in some])).to(device)
+        with torch.compiler.set_stance("force_eager"):  # Not worth a compilation of its own.
+            logits, presence = network.propose(network.encoder(images.permute(0, 3, 1, 2) / 255))
+        found = zip(some, (logits[:, 0] > 0).cpu().numpy(), presence.tolist(), strict=True)
+        for example, outline, chance in found:
+            proposal, truth = outline & (chance >= PRESENT), squash(example.mask, 8 * grid) > 127
+            scores.append(dice(proposal, truth))
+            if truth.any():
+                outlines.append(dice(outline, truth))
+            else:
+                alarms.append(float(proposal.any()))
     return ValidationResult(*(fmean(x) if x else None for x in (scores, outlines, alarms)))
 
 

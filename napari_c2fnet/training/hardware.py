@@ -1,5 +1,8 @@
 """What training must know about the device that it runs on."""
 
+import os
+import sys
+
 import psutil
 import torch
 
@@ -30,6 +33,14 @@ def half_precision(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def spare_cores(device: torch.device) -> int:
+    """How many can prepare batches for this process. Only a CUDA card needs that many batches."""
+    if device.type != "cuda":
+        return 0
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 16) - 1
 
 
 def free_memory(gpu: torch.device) -> int:

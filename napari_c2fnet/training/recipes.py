@@ -14,9 +14,9 @@ class Recipe:
     """Training ends at whichever of these two and `epochs` comes first."""
     batch: int = 32
     """Images in a step, over all processes."""
-    shapes: tuple[tuple[int, int], ...] = ((20, 5), (24, 3), (24, 12), (28, 8), (32, 3), (36, 4))
+    shapes: tuple[tuple[int, int], ...] = ((20, 3), (24, 3), (24, 3), (24, 3), (24, 3), (32, 3))
     """Each step takes one of these pairs: the grid, and how many marks the corrector gets."""
-    encoder_rate: float = 4e-4
+    encoder_rate: float = 3e-4
     proposer_rate: float = 1e-3
     corrector_rate: float = 1.5e-3
     presence_rate: float = 1.5e-3
@@ -45,7 +45,7 @@ class Recipe:
     mixed_precision: bool = True
     """bfloat16, where that is faster."""
     compiled: bool = False
-    """Runs encoder, proposer and their loss through `torch.compile`."""
+    """Runs the encoder through `torch.compile`, and on one CUDA card each step as a graph."""
 
     def pace(self, done: float, epoch: float) -> float:
         """What the rates are multiplied by, when a share of the run is `done`."""
@@ -65,7 +65,18 @@ class Preset:
 
 
 PRESETS = {
-    "default": Preset("dinov2-small", None, Recipe(epochs=20, other_objects=0.38)),
+    "default": Preset(
+        "dinov2-small",
+        None,
+        Recipe(
+            epochs=20,
+            augmentation=Augmentation(
+                close_up=0.25, colour=1.1, layout=0.4, video=0.2, paste=0.2, limbs=0.08
+            ),
+            other_objects=0.22,
+        ),
+        presence=True,
+    ),
     "paper": Preset(
         "res2net50d",
         22,

@@ -16,11 +16,12 @@ from napari_c2fnet.evaluation.dataset import open_dataset
 from napari_c2fnet.files import fingerprint
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.progress import Progress, no_progress
+from napari_c2fnet.training.batches import TrainingData
 from napari_c2fnet.training.checkpoints import load_checkpoint, save_checkpoint
 from napari_c2fnet.training.corpus import Corpus, read_corpus
 from napari_c2fnet.training.curves import HistoryRow, validate, write_curves
 from napari_c2fnet.training.distributed import all_gather, process_group, rank_and_size
-from napari_c2fnet.training.hardware import is_out_of_memory, move_to
+from napari_c2fnet.training.hardware import is_out_of_memory, move_to, spare_cores
 from napari_c2fnet.training.loop import TrainingState, train
 from napari_c2fnet.training.recipes import PRESETS, Recipe
 from napari_c2fnet.weights.backbones import backbone_file
@@ -43,6 +44,8 @@ class Plan:
     """Steps from one validation and checkpoint to the next; by default an epoch."""
     start: Path | None = None
     """The weights to go on from."""
+    clicks_only: Sequence[int] = ()
+    """The positions of the data sets that only the corrector learns from."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,9 @@ def run(
             plan.header.architecture.fetch(progress)
         elif not resume:
             backbone_file(plan.header.architecture.backbone, progress)
-        corpus = read_corpus(datasets, plan.validation, progress)
+        scratch = folder / f"examples-{rank}.tmp"
+        stack.callback(scratch.unlink, missing_ok=True)
+        corpus = read_corpus(datasets, scratch, plan.validation, plan.clicks_only, progress)
         if len(set(all_gather(int(corpus.training.fingerprint()[:12], 16), where))) > 1:
             raise ModelError("the processes do not all see the same images and masks")
         try:
@@ -131,6 +136,7 @@ class _Run:
     ) -> None:
         self.folder, self.plan, self.corpus, self.progress = folder, plan, corpus, progress
         self.writes = rank_and_size()[0] == 0
+        self.workers = spare_cores(device)
         torch.manual_seed(plan.recipe.seed)
         torch.backends.cudnn.benchmark = True
         self.network = Network(plan.header, pretrained=not (resume or plan.start))
@@ -143,6 +149,7 @@ class _Run:
             **{key: value for key, value in asdict(plan.recipe).items() if key not in FREE},
             "terms": plan.header.terms,
             "shares": plan.shares,
+            "clicks only": plan.clicks_only,
             "starting weights": plan.start and fingerprint(plan.start),
             "training images": corpus.training.fingerprint(),
             "validation images": corpus.validation.fingerprint(),
@@ -158,8 +165,8 @@ class _Run:
             self._describe(sources)
         every = plan.every or max(math.ceil(len(examples) / plan.recipe.batch), 20)
         odds = examples.odds(plan.shares) if plan.shares else None
-        steps = train(self.network, examples, plan.recipe, odds, self.state, examples.empty())
-        for done, loss in steps:
+        data = TrainingData(examples, odds, examples.mixer(), self.workers)
+        for done, loss in train(self.network, data, plan.recipe, self.state):
             if not math.isfinite(loss):
                 raise ModelError(f"training diverged at step {self.state.step}; lower --rate")
             self.progress("Training", 100 * done, 100)
@@ -174,7 +181,7 @@ class _Run:
         return self.history
 
     def _describe(self, sources: Sequence[Path]) -> None:
-        held = [f"{sources[i.source]}: {i.sample.name}" for i in self.corpus.validation.items]
+        held = [f"{sources[i.source]}: {i.name}" for i in self.corpus.validation.items]
         facts = {"sources": list(map(str, sources)), "settings": self.settings}
         facts |= {"held out": held, "left out": self.corpus.problems}
         (self.folder / "run.json").write_text(json.dumps(facts, indent=1), "utf-8")

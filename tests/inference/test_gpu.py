@@ -22,6 +22,7 @@ from napari_c2fnet.network.model import Network
 from napari_c2fnet.notices import notify
 from napari_c2fnet.progress import no_progress
 from napari_c2fnet.training.augmentation import Example
+from napari_c2fnet.training.batches import TrainingData
 from napari_c2fnet.training.hardware import move_to
 from napari_c2fnet.training.loop import train
 from napari_c2fnet.training.recipes import PRESETS
@@ -106,9 +107,28 @@ def test_a_training_step_has_the_loss_that_it_has_on_the_cpu(gpu, preset, encode
         network = Network(Header(architecture), pretrained=False)
         move_to(network, torch.device(device))
         losses.append(
-            [x for _, x in train(network, EXAMPLES, replace(recipe, mixed_precision=False))]
+            [
+                x
+                for _, x in train(
+                    network, TrainingData(EXAMPLES), replace(recipe, mixed_precision=False)
+                )
+            ]
         )
     assert losses[0] == pytest.approx(losses[1], rel=0.05)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_steps_that_are_replayed_as_graphs_learn_what_plain_ones_do(monkeypatch):
+    monkeypatch.setattr("napari_c2fnet.network.encoder.VitEncoder.compile_blocks", lambda _: None)
+    recipe = replace(PRESETS["default"].recipe, steps=6, batch=3, shapes=((8, 2), (10, 0)))
+    losses = []
+    for compiled in (False, True):
+        torch.manual_seed(0)
+        move_to(network := Network(Header(Architecture(presence=True))), torch.device("cuda"))
+        steps = train(network, TrainingData(EXAMPLES), replace(recipe, compiled=compiled))
+        losses.append([loss for _, loss in steps])
+    assert losses[0] == pytest.approx(losses[1], rel=0.1)
 
 
 def test_a_fine_tune_fits_a_card_of_4_gb():
@@ -118,7 +138,13 @@ def test_a_fine_tune_fits_a_card_of_4_gb():
         with FakeGpu("cuda").plugged_in() as card:
             move_to(network := Network.load(SHIPPED), torch.device("cuda"))
             resting = card.used
-            list(train(network, EXAMPLES, replace(recipe, shapes=(shape,), steps=1, batch=1)))
+            list(
+                train(
+                    network,
+                    TrainingData(EXAMPLES),
+                    replace(recipe, shapes=(shape,), steps=1, batch=1),
+                )
+            )
         assert resting + recipe.batch * (card.peak - resting) < 0.9 * FREE_OF_4_GB
 
 
@@ -129,7 +155,7 @@ def test_a_fine_tune_reserves_no_more_than_a_real_card_of_4_gb_has_free():
     torch.cuda.reset_peak_memory_stats()
     before, recipe = torch.cuda.memory_reserved(), worker.gpu_recipe(FREE_OF_4_GB)
     move_to(network := Network.load(SHIPPED), torch.device("cuda"))
-    list(train(network, EXAMPLES, replace(recipe, steps=12, mixed_precision=False)))
+    list(train(network, TrainingData(EXAMPLES), replace(recipe, steps=12, mixed_precision=False)))
     assert torch.cuda.max_memory_reserved() - before < FREE_OF_4_GB
 
 

@@ -131,6 +131,7 @@ def test_training_goes_on_from_weights_with_a_presence_head_and_then_on_clicks(d
     ("options", "cause"),
     [
         ("--preset clicks", "--from"),
+        ("--clicks-only elsewhere", "not among the sources"),
         ("--share 1 --share 2", "one --share for each"),
         ("--hold-out case9_*", "matches no image"),
         ("--hold-out *", "no image to train on"),
@@ -147,8 +148,10 @@ def test_no_video_or_near_copy_lies_on_both_sides(data, tmp_path):
         with Image.open(file) as image:
             image.save(file.with_name(f"{'abcd'[int(file.name[4])]}{file.name[6]}.jpg"), quality=98)
         file.unlink()
-    corpus = read_corpus([Dataset.of_folder(data), Dataset.of_folder(copies)], 0.25)
-    held = [item.sample.name for item in corpus.validation.items]
+    corpus = read_corpus(
+        [Dataset.of_folder(data), Dataset.of_folder(copies)], tmp_path / "scratch", 0.25
+    )
+    held = [item.name for item in corpus.validation.items]
     case = int(held[0][4])
     assert held == [f"case{case}_{i}.png" for i in "01"] + [f"{'abcd'[case]}{i}.jpg" for i in "01"]
     assert len(corpus.training) == 12
@@ -160,7 +163,10 @@ def test_a_project_gives_its_labels_and_not_its_drafts(data, tmp_path):
         project.accept("case0_0.png", np.ones((48, 64), bool))
         project.accept("case1_0.png", np.zeros((48, 64), bool))
         project.draft("case2_0.png", np.ones((48, 64), bool))
-        corpus = read_corpus([Dataset.of_project(project), Dataset.of_folder(data)], 0)
+        corpus = read_corpus(
+            [Dataset.of_project(project), Dataset.of_folder(data)], tmp_path / "scratch", 0, [1]
+        )
+        assert [corpus.training[i].clicks_only for i in (1, 2)] == [False, True]
         assert [corpus.training[i].mask.mean() for i in range(2)] == [255, 0]
         assert corpus.training.odds([1, 1]) == [1 / 2] * 2 + [1 / 8] * 8
 
