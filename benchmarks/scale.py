@@ -52,7 +52,10 @@ def pretend_work(project: Project) -> None:
         summaries = generator.normal(size=(len(batch), 384))
         summaries /= np.linalg.norm(summaries, axis=1, keepdims=True)
         project.scores.put(
-            [Score(n, 0, generator.random(), 0.1, s) for n, s in zip(batch, summaries, strict=True)]
+            [
+                Score(n, "", generator.random(), 0.1, s)
+                for n, s in zip(batch, summaries, strict=True)
+            ]
         )
 
 

@@ -1,6 +1,7 @@
 """The published data sets that the benchmarks run on. `--data` names the folder that holds them."""
 
 import argparse
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +13,13 @@ from napari_c2fnet.images.pairing import labelled_images
 
 TESTS = ("polyp/kvasir-test", "polyp/clinicdb-test", "polyp/colondb-part", "camouflage/camo-test")
 OBJECT_TESTS = ("camouflage/cod10k-part", "polyp/polypgen-test", "polyp/neopolyp-test", *TESTS)
-TRAINING = ("polyp/train", "camouflage/train")
+VALIDATION = {
+    "polyp/neopolyp-train": "0.*",
+    "polyp/polypgen-train": "stills[18]_.*",
+    "polyp/free-train": "free(2|16)_.*",
+    "camouflage/train": "COD10K.*[05]",
+}
+"""The images that the shipped model was not trained on, and that settings are chosen on."""
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -21,10 +28,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return arguments
 
 
-def examples(folder: Path, every: int = 1) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def examples(
+    folder: Path, every: int = 1, stems: str = ".*"
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Images with their true bool masks."""
     for image, mask in labelled_images(folder)[::every]:
-        yield read_image(image), read_mask(mask) > 0
+        if re.fullmatch(stems, image.stem):
+            yield read_image(image), read_mask(mask) > 0
 
 
 def spread(folder: Path, most: int) -> list[tuple[np.ndarray, np.ndarray]]:

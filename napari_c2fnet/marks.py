@@ -75,6 +75,11 @@ class Box:
             self.top <= y < self.bottom and self.left <= x < self.right for y, x in mark.points
         )
 
+    def holding(self, mark: "Mark") -> "Box":
+        """Made just large enough for `mark` too."""
+        points = [*self.points, *mark.points]
+        return Box(*np.min(points, 0).tolist(), *(np.max(points, 0) + 1).tolist())
+
     @property
     def area(self) -> int:
         return max(self.shape[0], 0) * max(self.shape[1], 0)

@@ -13,7 +13,7 @@ from napari_c2fnet.queue.score_images import score_project
 
 def scored(name, direction, confidence, jitter=0.0):
     summary = np.eye(32)[direction] + jitter * np.random.default_rng(len(name)).normal(size=32)
-    return Score(name, 0, confidence, 0.1, summary / np.linalg.norm(summary))
+    return Score(name, "", confidence, 0.1, summary / np.linalg.norm(summary))
 
 
 def test_a_cold_start_takes_one_image_from_each_cluster():

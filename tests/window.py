@@ -133,10 +133,10 @@ class Window:
 
     def mouse(self, kind, point, button, held, modifiers=NONE):
         camera, size = self.viewer.scene.camera, (self.canvas.height(), self.canvas.width())
-        offset = (
-            np.subtract(self.controller.canvas.lines.data_to_world(point), camera.center[-2:])
-            * camera.zoom
-        )
+        image = self.controller.canvas.image
+        world = image.data_to_world((0,) * (image.ndim - 2) + tuple(point))
+        shown = [world[axis - self.viewer.dims.ndim] for axis in self.viewer.dims.displayed]
+        offset = np.subtract(shown, camera.center[-2:]) * camera.zoom
         at = QPointF(*(offset + np.divide(size, 2)).round()[::-1])
         nothing = Qt.MouseButton.NoButton
         on_screen = QPointF(self.canvas.mapToGlobal(at.toPoint()))

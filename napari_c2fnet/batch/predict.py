@@ -27,6 +27,7 @@ from napari_c2fnet.images.prediction_stamp import Stamp, digest, read_stamp, sta
 from napari_c2fnet.images.scan import Skipped, is_video
 from napari_c2fnet.images.stems import unique_stems
 from napari_c2fnet.inference.segmenter import Segmenter
+from napari_c2fnet.inference.tiles import check_tile
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress, no_progress
@@ -65,6 +66,7 @@ def predict(
     device: str | None = None,
     quality: str | None = None,
     probabilities: bool = False,
+    tile: int | None = None,
     overwrite: bool = False,
     scheduler: str | None = None,
     progress: Progress = no_progress,
@@ -72,6 +74,7 @@ def predict(
     """Writes `out/<stem>.png` for each image or frame: 0 or 255, or 255 × the probability.
 
     `images` is a folder, a file or a project. `model` is a weights file or a project.
+    With `tile`, small objects are also looked for in overlapping squares of so many pixels.
     A mask that an earlier call made is kept if it is up to date
     and made again if not. Other files are replaced only with `overwrite`, and an input
     image never is. `scheduler` is the address of a Dask cluster to do the work.
@@ -79,13 +82,16 @@ def predict(
     out, weights, passed = Path(out).resolve(), _weights(model), Skipped()
     if out.is_file():
         raise LabelError(f"{out}: is a file, and the masks need a folder")
+    if tile is not None:
+        check_tile(tile)  # Before any earlier mask is removed.
     frames = _frames(Path(images).absolute(), passed, progress)
     with open_executor(weights, device, quality, scheduler, progress) as executor:
-        jobs = _jobs(frames, out, digest(fingerprint(weights), executor.quality, probabilities))
+        settings = digest(fingerprint(weights), executor.quality, probabilities, tile)
+        jobs = _jobs(frames, out, settings)
         to_do, kept, refusals = _clear_the_way(jobs, overwrite, progress)
         out.mkdir(parents=True, exist_ok=True)
         problems, written = passed.problems + refusals, 0
-        work = partial(write_masks, probabilities=probabilities)
+        work = partial(write_masks, probabilities=probabilities, tile=tile)
         for done, (_, error) in enumerate(executor.map(work, to_do), 1):
             problems += [str(error)] if error else []
             written += not error
@@ -96,7 +102,7 @@ def predict(
 
 
 def write_masks(
-    segmenter: Segmenter, jobs: Sequence[Job], probabilities: bool = False
+    segmenter: Segmenter, jobs: Sequence[Job], probabilities: bool = False, tile: int | None = None
 ) -> Outcomes[Job, None]:
     def write(job: Job, view: View) -> None:
         shares = view.probabilities() if probabilities else view.propose().view(np.uint8)
@@ -108,7 +114,12 @@ def write_masks(
             raise OSError(error.errno, error.strerror, str(job.target)) from error
 
     return stream(
-        segmenter, jobs, lambda job: job.frame.load(), write, lambda job: is_video(job.frame.path)
+        segmenter,
+        jobs,
+        lambda job: job.frame.load(),
+        write,
+        lambda job: is_video(job.frame.path),
+        tile,
     )
 
 

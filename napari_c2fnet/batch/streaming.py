@@ -29,11 +29,12 @@ def stream(
     load: Callable[[T], np.ndarray],
     finish: Callable[[T, View], R],
     in_turn: Callable[[T], bool],
+    tile: int | None = None,
 ) -> Outcomes[T, R]:
     """Each item, in order, with `finish(item, view)` or with the error that it met.
 
     `load` and `finish` run in other threads. Items that are `in_turn` are loaded one after the
-    other, as the frames of a video must be if each is to be decoded once.
+    other, as the frames of a video must be if each is to be decoded once. `tile` is as in `look`.
     """
     waiting, size = iter(items), 1
     loading: deque[tuple[T, Future[np.ndarray]]] = deque()
@@ -45,7 +46,7 @@ def stream(
                 loading.append((item, (single if in_turn(item) else pool).submit(load, item)))
             batch = [loading.popleft() for _ in range(min(size, len(loading)))]
             images = [loaded.result() for _, loaded in batch if not loaded.exception()]
-            views = iter(segmenter.look_at_all(images))
+            views = iter(segmenter.look_at_all(images, tile))
             for item, loaded in batch:
                 done = loaded if loaded.exception() else pool.submit(finish, item, next(views))
                 finishing.append((item, done))

@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 from napari_c2fnet.errors import DamageError, ImageError
 from napari_c2fnet.files import atomic_write
 from napari_c2fnet.inference.embedding import Embedding
-from napari_c2fnet.inference.engines.base import Engine
+from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.marks import Box
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.project import Project
@@ -38,8 +38,12 @@ def object_features(embedding: Embedding, ids: np.ndarray) -> dict[int, np.ndarr
 class ClassSuggester:
     """For one version of the model. `suggest` is quick, and safe while another thread studies."""
 
-    def __init__(self, project: Project, engine: Engine, version: int) -> None:
-        self._project, self._engine, self._version = project, engine, version
+    def __init__(self, project: Project, segmenter: Segmenter) -> None:
+        self._project, self._engine, self._weights = (
+            project,
+            segmenter.engine,
+            segmenter.fingerprint,
+        )
         self._folder = project.path / "cache" / "examples"
         self._known: dict[str, dict[int, np.ndarray]] = {}
         self._chosen: list[Revision] = []
@@ -67,7 +71,7 @@ class ClassSuggester:
                     examples.append((label.class_of(number), features))
             self._known, self._fitted = known, _fit(examples)
             for path in self._folder.glob("[!.]*"):
-                if path.stem not in {f"{self._version}-{key}" for key in known}:
+                if path.stem not in {f"{self._weights}-{key}" for key in known}:
                     with suppress(OSError):
                         path.unlink()
 
@@ -99,7 +103,7 @@ class ClassSuggester:
         return chosen
 
     def _load(self, label: Revision, seen: dict[str, Embedding]) -> dict[int, np.ndarray]:
-        path = self._folder / f"{self._version}-{label.key}.safetensors"
+        path = self._folder / f"{self._weights}-{label.key}.safetensors"
         with suppress(OSError, SafetensorError):
             return {int(number): x for number, x in load(path.read_bytes()).items()}
         ids = self._project.read(label)

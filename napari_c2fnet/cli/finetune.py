@@ -52,13 +52,26 @@ def next_(
 
 
 @app.command()
-def finetune(path: ProjectPath, seconds: Seconds = None, device: Device = None) -> None:
+def finetune(
+    path: ProjectPath,
+    seconds: Seconds = None,
+    afresh: Annotated[
+        bool, typer.Option("--afresh", help="Start from the shipped model, not the one in use.")
+    ] = False,
+    device: Device = None,
+) -> None:
     """Learn from a project's labels. The new model is used only if it does better."""
+    from napari_c2fnet import Project
     from napari_c2fnet.finetuning import jobs
 
     with progress_bar() as progress:
-        version = jobs.finetune(path, seconds=seconds, device=device, progress=progress)
+        version = jobs.finetune(
+            path, seconds=seconds, longer=afresh, afresh=afresh, device=device, progress=progress
+        )
     typer.echo(f"Version {version.number}. {version.summary}")
+    with Project.open(path) as project:
+        if not afresh and project.models.outdated():
+            typer.echo(jobs.OUTDATED)
 
 
 @app.command()
@@ -107,6 +120,8 @@ def models(
         for version in project.models.versions():
             star = "*" if version.number == project.models.current() else " "
             typer.echo(f"{star}{version.number:>3}  {version.summary}")
+        if project.models.outdated():
+            typer.echo(jobs.OUTDATED)
     if save:
         typer.echo(f"Saved the model in use as {save}.")
 

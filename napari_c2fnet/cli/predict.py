@@ -27,6 +27,10 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Write 255 × the probability, not 0 or 255.")
     ] = False,
+    tile: Annotated[
+        int | None,
+        typer.Option(metavar="PIXELS", help="Also look for small objects in tiles, such as 1024."),
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace other files of the masks' names in DIR.")
     ] = False,
@@ -43,6 +47,7 @@ def predict(
             device=device,
             quality=quality,
             probabilities=probabilities,
+            tile=tile,
             overwrite=overwrite,
             scheduler=scheduler,
             progress=progress,

@@ -102,9 +102,10 @@ def train(
         mixed_precision=not float32,
         compiled=compiled,
     )
-    header = Header(
-        architecture, f"{inherited.terms if inherited else ''} {terms or TERMS}".strip()
-    )
+    earlier = inherited or Header(architecture)
+    terms = terms or TERMS
+    terms = earlier.terms if terms in earlier.terms else f"{earlier.terms} {terms}".strip()
+    header = Header(architecture, terms, earlier.origin)
     shares = [1] * len(sources) if balance else shares
     positions = [sources.index(path) for path in clicks_only or ()]
     plan = Plan(header, recipe, hold_out or validation, shares, every, start, positions)

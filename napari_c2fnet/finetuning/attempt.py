@@ -125,9 +125,16 @@ class Attempt:
         return ValidationSet(data, held_out, basis, self._scores(self.current, held_out))
 
     def end(
-        self, network: Network, validation_set: ValidationSet, training: Sequence[LabelledImage]
+        self,
+        network: Network,
+        validation_set: ValidationSet,
+        training: Sequence[LabelledImage],
+        afresh: bool = False,
     ) -> Version:
-        """Judges `network` as it would be run, keeps it, and puts it in use if it passes."""
+        """Judges `network` as it would be run, keeps it, and puts it in use if it passes.
+
+        One that began `afresh`, from the shipped model, need not propose what the current one does.
+        """
         models, data = self.project.models, validation_set.data
         with tempfile.TemporaryDirectory() as scratch:
             network.save(weights := Path(scratch, "candidate.safetensors"))
@@ -137,6 +144,7 @@ class Attempt:
             kept = [
                 dice(candidate.look(self.project.image(name)).logits > 0, reference)
                 for name, reference in data.reference_masks.items()
+                if not afresh
             ]
             verdict = compare_models(
                 validation_set.before,
@@ -146,7 +154,7 @@ class Attempt:
             )
             disputed = f" It left out {plural(data.disputed, 'possible mistake')}."
             version = Version(
-                parent=self.parent,
+                parent=0 if afresh else self.parent,
                 time=self.began,
                 summary=verdict.summary + disputed * bool(data.disputed),
                 passed=verdict.passed,

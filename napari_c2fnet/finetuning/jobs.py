@@ -13,6 +13,10 @@ from napari_c2fnet.project.project import Project
 MIN_LABELS = 4
 CORRECTIONS = 8
 """So many corrected images since the last fine-tune make another worthwhile."""
+OUTDATED = (
+    "This project's model comes from weights that have since been improved. To start from the "
+    "new ones, run `c2fnet finetune --afresh`."
+)
 MAX_FAILURES = 5
 """After so many failures in a row, the wait stops growing."""
 
@@ -22,6 +26,7 @@ def finetune(
     *,
     seconds: float | None = None,
     longer: bool = False,
+    afresh: bool = False,
     device: str | None = None,
     low_priority: bool = False,
     progress: Progress = no_progress,
@@ -29,14 +34,21 @@ def finetune(
     """Fine-tunes the project's model, and puts the result in use if it passes the gate.
 
     It takes about `seconds`: by default 60 on a CPU and 15 on a GPU, or five times that if
-    `longer`. However it ends, the project's model in use is whole.
+    `longer`. With `afresh` it starts from the shipped model, not from the one in use. However it
+    ends, the project's model in use is whole.
     """
     with Project.open(project) as opened:
         counts = opened.counts()
     if (labels := counts["accepted"] + counts["empty"]) < MIN_LABELS:
         raise LabelError(f"Fine-tuning needs {MIN_LABELS} labels, and the project has {labels}.")
     target = "napari_c2fnet.finetuning.worker:finetune"
-    options = {"path": project, "seconds": seconds, "longer": longer, "device": device}
+    options = {
+        "path": project,
+        "seconds": seconds,
+        "longer": longer,
+        "afresh": afresh,
+        "device": device,
+    }
     return Version(**run_in_process(target, progress, low_priority=low_priority, **options))
 
 

@@ -32,7 +32,7 @@ from napari_c2fnet.training.batches import TrainingData
 from napari_c2fnet.training.hardware import free_memory, is_out_of_memory, move_to
 from napari_c2fnet.training.loop import train
 from napari_c2fnet.training.recipes import Recipe
-from napari_c2fnet.weights.header import Architecture, Header
+from napari_c2fnet.weights.header import SHIPPED, Architecture, Header
 
 CPU_SECONDS, GPU_SECONDS, LONGER = 60, 15, 5
 VALIDATION_SECONDS = {"cpu": 9, "gpu": 2}
@@ -73,7 +73,12 @@ keeps the gain, and does less harm on other videos (Wortsman et al., 2022, "WiSE
 
 
 def finetune(
-    path: str, seconds: float | None, longer: bool, device: str | None, progress: Progress
+    path: str,
+    seconds: float | None,
+    longer: bool,
+    device: str | None,
+    progress: Progress,
+    afresh: bool = False,
 ) -> Version:
     began = psutil.Process().create_time()
 
@@ -98,8 +103,9 @@ def finetune(
         left = began + seconds - time.time() - VALIDATION_SECONDS["cpu" if on_cpu else "gpu"]
         recipe = RECIPE if on_cpu else gpu_recipe(free_memory(torch.device(attempt.device)))
         recipe = replace(recipe, seconds=max(left, seconds / 4), seed=len(attempts))
-        network = _trained(attempt.current.model, training, data, recipe, attempt.device, report)
-        return attempt.end(network, validation_set, training)
+        start = SHIPPED if afresh else attempt.current.model
+        network = _trained(start, training, data, recipe, attempt.device, report)
+        return attempt.end(network, validation_set, training, afresh)
 
 
 def gpu_recipe(free_bytes: int) -> Recipe:
@@ -114,7 +120,7 @@ def combine(path: str, files: list[str], device: str | None, progress: Progress)
         for count, file in enumerate(files, 2):
             other = Network.load(Path(file))
             if other.header != network.header:
-                raise ModelError(f"{file}: did not start from the same model as this project's")
+                raise ModelError(f"{file}: began from other weights than this project's model")
             _move(network, other.learned(), 1 / count)
         data = attempt.read_labels(40)
         if not (held_out := [label for label in data.labels if not label.info.learned]):

@@ -1,7 +1,8 @@
 """Marks to masks: the corrector's answer, held to what the newest mark is about.
 
 A click or a scribble moves one connected region, which touches it, to its own side. So no
-mark disturbs another part of the mask, and repeated clicks can only converge.
+mark disturbs another part of the mask, and repeated clicks can only converge. Inside a box, it
+changes nothing outside the box.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,28 +21,28 @@ PULL_CELLS = 1.5
 CLOSEST = 0.3
 """A close-up spans at least this share of the image, unless the viewer is zoomed in further."""
 MIN_SIDE = 64
+CLOSER = 0.7
+"""A close-up is worth its time if it shows less than this share of the overview."""
 
 
 def answers(
-    whole: Embedding,
+    overview: Embedding,
     image: np.ndarray,
     mask: np.ndarray,
     marks: Sequence[Mark],
     visible: Box | None,
 ) -> Iterator[np.ndarray]:
-    """The mask after the newest mark: from the whole image, then from a close-up if that helps."""
+    """The mask after the newest mark: from the `overview`, then from a close-up if that helps."""
     newest = marks[-1]
     if isinstance(newest, Box):
-        yield from _boxed(whole, image, mask, newest)
+        yield from _boxed(overview, image, mask, newest)
         return
     marks = [mark for mark in marks if not isinstance(mark, Box) or mark.holds(newest)]
-    wanted = enlarge(_pulled(whole, mask, marks), mask.shape) > 0
-    yield (rough := _settled(mask, wanted, marks))
-    if window := _close_up(mask, rough, newest, visible):
-        embedding = Embedding.at(whole.engine, image, window)
-        wanted = rough.copy()
-        wanted[window.slices] = enlarge(_pulled(embedding, rough, marks), window.shape) > 0
-        yield _settled(mask, wanted, marks)
+    yield (rough := _settled(mask, _redrawn(overview, mask, marks), marks))
+    window = _close_up(mask, rough, newest, visible)
+    if window.area < CLOSER * overview.window.area:
+        close_up = Embedding.at(overview.engine, image, window)
+        yield _settled(mask, _redrawn(close_up, rough, marks), marks)
 
 
 def is_unmet(mask: np.ndarray, mark: Mark, later: Sequence[Mark]) -> bool:
@@ -58,6 +59,12 @@ def is_unmet(mask: np.ndarray, mark: Mark, later: Sequence[Mark]) -> bool:
 
 def _pixels(mark: Click | Scribble, mask: np.ndarray) -> list[tuple[int, ...]]:
     return list(zip(*pixels_of(mark, mask.shape), strict=True))
+
+
+def _redrawn(embedding: Embedding, mask: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
+    window, wanted = embedding.window, mask.copy()
+    wanted[window.slices] = enlarge(_pulled(embedding, mask, marks), window.shape) > 0
+    return wanted
 
 
 def _pulled(embedding: Embedding, mask: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
@@ -79,7 +86,9 @@ def _pulled(embedding: Embedding, mask: np.ndarray, marks: Sequence[Mark]) -> np
 
 def _settled(mask: np.ndarray, wanted: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
     *earlier, newest = (mark for mark in marks if not isinstance(mark, Box))
-    movable = (wanted > mask if newest.positive else wanted < mask).view(np.uint8)
+    boxes = [mark.clipped(mask.shape) for mark in marks if isinstance(mark, Box)]
+    inside, movable = boxes[-1].slices if boxes else ..., np.zeros(mask.shape, np.uint8)
+    movable[inside] = (wanted > mask if newest.positive else wanted < mask)[inside]
     for mark in earlier:
         if mark.positive != newest.positive:
             movable[pixels_of(mark, mask.shape)] = 0
@@ -92,16 +101,17 @@ def _settled(mask: np.ndarray, wanted: np.ndarray, marks: Sequence[Mark]) -> np.
     return mask | moved if newest.positive else mask > moved
 
 
-def _close_up(mask: np.ndarray, rough: np.ndarray, mark: Mark, visible: Box | None) -> Box | None:
+def _close_up(mask: np.ndarray, rough: np.ndarray, mark: Mark, visible: Box | None) -> Box:
     changed = mask ^ rough
     changed[pixels_of(mark, mask.shape)] = True  # type: ignore[arg-type]
     seen = max(visible.shape if visible else mask.shape)
     least = max(min(CLOSEST * max(mask.shape), seen), MIN_SIDE)
-    window = Box.around(changed).grown(0.2, least, mask.shape, square=True)
-    return window if window.area < 0.7 * mask.size else None
+    return Box.around(changed).grown(0.2, least, mask.shape, square=True)
 
 
-def _boxed(whole: Embedding, image: np.ndarray, mask: np.ndarray, box: Box) -> Iterator[np.ndarray]:
+def _boxed(
+    overview: Embedding, image: np.ndarray, mask: np.ndarray, box: Box
+) -> Iterator[np.ndarray]:
     """Parts that lie mostly in the box are drawn afresh; the others stay."""
     box = box.clipped(mask.shape)
     count, parts = cv2.connectedComponents(mask.view(np.uint8))
@@ -117,7 +127,7 @@ def _boxed(whole: Embedding, image: np.ndarray, mask: np.ndarray, box: Box) -> I
         result[box.slices] |= found[box.slices]
         return result
 
-    yield answer(whole)
+    yield answer(overview)
     window = box.grown(0.25, MIN_SIDE, mask.shape)
-    if window.area < 0.7 * mask.size:
-        yield answer(Embedding.at(whole.engine, image, window))
+    if window.area < CLOSER * overview.window.area:
+        yield answer(Embedding.at(overview.engine, image, window))

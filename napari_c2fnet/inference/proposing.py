@@ -1,5 +1,9 @@
-"""Images to proposals: the one path that the viewer, the command and Python all take."""
+"""Images to proposals: the one path that the viewer, the command and Python all take.
 
+Two questions are kept apart: where the object would be, and whether there is one.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,31 +23,49 @@ SURE = 1.4
 PRESENT = 0.5
 """An outline is proposed only if the chance of an object is at least this."""
 PEAK = 3.0
+"""A part of an outline is proposed only if its logits reach this."""
 SPECK = 2e-4
-"""A part that covers less of the image is dropped, as is one whose logits stay below `PEAK`."""
+"""A part that covers less of the image is not even a hint."""
 
 
 @dataclass(frozen=True)
 class Proposal:
     embedding: Embedding
-    logits: np.ndarray
-    """A square that is stretched over the image, before it is `without_specks`."""
+    outline: np.ndarray
+    """Logits of where the object is, if there is one: a square that is stretched over the image."""
+    chance: float
+    """That there is one."""
     summary: np.ndarray
     confidence: float
+    found: np.ndarray | None = None
+    """What a search in tiles has made of `logits`."""
+
+    def logits(self) -> np.ndarray:
+        """Above 0 in the parts of the outline that are proposed."""
+        if self.found is not None:
+            return self.found
+        if self.chance < PRESENT:
+            return np.minimum(self.outline, math.log(max(self.chance, 1e-9) / PRESENT))
+        return _keeping(self.outline, PEAK)
+
+    def hint_logits(self) -> np.ndarray:
+        """Above 0 in the other parts."""
+        return np.where(self.logits() > 0, -np.abs(self.outline), _keeping(self.outline, 0))
 
 
 def propose(engine: Engine, images: Sequence[np.ndarray], careful: bool) -> list[Proposal]:
     """One pass, or if `careful` up to four: the image and a crop around the find, each mirrored."""
     pixels = engine.squash(images)
-    features, logits, summaries = _pass(engine, pixels)
-    confidences = [_confidence(x) for x in logits]
+    features, logits, chances, summaries = _pass(engine, pixels)
+    confidences = list(map(_confidence, logits, chances))
     if careful:
-        logits = (logits + _mirrored(engine, pixels)) / 2
+        logits, chances = _with_mirror(engine, pixels, logits, chances)
     maps = _closer(engine, images, logits) if careful else logits
     return [
         Proposal(
             Embedding(engine, Box(0, 0, *image.shape[:2]), [x[i : i + 1] for x in features]),
             maps[i],
+            float(chances[i]),
             summaries[i],
             confidences[i],
         )
@@ -51,15 +73,17 @@ def propose(engine: Engine, images: Sequence[np.ndarray], careful: bool) -> list
     ]
 
 
-def _pass(engine: Engine, pixels: Any) -> tuple[Tensors, np.ndarray, np.ndarray]:
+def _pass(engine: Engine, pixels: Any) -> tuple[Tensors, np.ndarray, np.ndarray, np.ndarray]:
     features = engine.run("encode", pixels)
-    logits, presence, summaries = map(engine.fetch, engine.run("propose", *features))
-    doubted = presence[:, None, None] < PRESENT
-    return features, np.where(doubted, -np.abs(logits[:, 0]), logits[:, 0]), summaries
+    logits, chances, summaries = map(engine.fetch, engine.run("propose", *features))
+    return features, logits[:, 0], chances, summaries
 
 
-def _mirrored(engine: Engine, pixels: Any) -> np.ndarray:
-    return _pass(engine, engine.mirror(pixels))[1][..., ::-1]
+def _with_mirror(
+    engine: Engine, pixels: Any, logits: np.ndarray, chances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    _, mirrored, others, _ = _pass(engine, engine.mirror(pixels))
+    return (logits + mirrored[..., ::-1]) / 2, (chances + others) / 2
 
 
 def _closer(engine: Engine, images: Sequence[np.ndarray], logits: np.ndarray) -> list[np.ndarray]:
@@ -74,23 +98,28 @@ def _closer(engine: Engine, images: Sequence[np.ndarray], logits: np.ndarray) ->
         i: images[i][w.through(canvas, images[i].shape[:2]).slices] for i, w in windows.items()
     }
     pixels = engine.squash(list(crops.values()))
-    close = (_pass(engine, pixels)[1] + _mirrored(engine, pixels)) / 2
+    close, _ = _with_mirror(engine, pixels, *_pass(engine, pixels)[1:3])
     for (i, window), sharp in zip(windows.items(), close, strict=True):
         part = maps[i][window.slices]
         part += (enlarge(sharp, window.shape) - part) / 2
     return maps
 
 
-def _confidence(logits: np.ndarray) -> float:
-    """The area that is surely object, as a share of the area that possibly is."""
+def _confidence(logits: np.ndarray, chance: float) -> float:
+    """The area that is surely object, as a share of the area that possibly is.
+
+    Where nothing is proposed, it says how far the model is from proposing something.
+    """
+    if chance < PRESENT:
+        return float(1 - chance / PRESENT)
     if possible := np.count_nonzero(logits > -SURE):
-        return float(np.count_nonzero(logits > SURE) / possible)
+        return float(chance * np.count_nonzero(logits > SURE) / possible)
     return float(np.tanh(-(logits.max() + SURE) / 8))
 
 
-def without_specks(logits: np.ndarray) -> np.ndarray:
-    """Turns specks and faint guesses to the other side of the threshold."""
+def _keeping(logits: np.ndarray, peak: float) -> np.ndarray:
+    """Turns specks, and parts that stay below `peak`, to the other side of the threshold."""
     _, parts, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
     keep = stats[:, cv2.CC_STAT_AREA] >= SPECK * logits.size
-    keep &= np.bincount(parts[logits > PEAK], minlength=len(keep)) > 0
+    keep &= np.bincount(parts[logits > peak], minlength=len(keep)) > 0
     return np.where(keep[parts], logits, -np.abs(logits))

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet.errors import GpuError, ModelError
+from napari_c2fnet.files import current_fingerprint
 from napari_c2fnet.images.rgb import to_rgb
 from napari_c2fnet.inference.devices import choose_device
 from napari_c2fnet.inference.engines.base import Engine
 from napari_c2fnet.inference.proposing import propose
+from napari_c2fnet.inference.tiles import with_tiles
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.weights.header import SHIPPED, Header
@@ -48,22 +50,30 @@ class Segmenter:
             self._start(choose_device(device), quality, exact, progress)
         except GpuError:  # The user has been told why.
             self._start("cpu", quality, exact, progress)
+        self.fingerprint = current_fingerprint(self.model)
+        """Of its weights file."""
 
     @property
     def device(self) -> str:
         """Where it runs now. A GPU that fails hands over to the CPU."""
         return self.engine.device
 
-    def look(self, image: np.ndarray) -> View:
-        """The slow step, once for each image: (rows, columns) or (rows, columns, channels)."""
-        return self.look_at_all([image])[0]
+    def look(self, image: np.ndarray, tile: int | None = None) -> View:
+        """The slow step, once for each image: (rows, columns) or (rows, columns, channels).
 
-    def look_at_all(self, images: Sequence[np.ndarray]) -> list[View]:
+        With `tile`, it also looks for small objects in overlapping squares of so many pixels.
+        """
+        return self.look_at_all([image], tile)[0]
+
+    def look_at_all(self, images: Sequence[np.ndarray], tile: int | None = None) -> list[View]:
         """As `look`, in batches where the device gains by them."""
         images, size = [to_rgb(image) for image in images], self.engine.batch
         batches = (images[start : start + size] for start in range(0, len(images), size))
         proposals = (p for b in batches for p in propose(self.engine, b, self.quality != "fast"))
-        return [View(image, proposal) for image, proposal in zip(images, proposals, strict=True)]
+        return [
+            View(image, proposal if tile is None else with_tiles(proposal, image, tile))
+            for image, proposal in zip(images, proposals, strict=True)
+        ]
 
     def _start(self, device: str, quality: str | None, exact: bool, progress: Progress) -> None:
         self.quality = known_quality(quality or ("fast" if device == "cpu" else "best"))

@@ -8,8 +8,11 @@ import numpy as np
 
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.inference import correcting
-from napari_c2fnet.inference.proposing import Proposal, without_specks
+from napari_c2fnet.inference.embedding import Embedding
+from napari_c2fnet.inference.proposing import Proposal, propose
+from napari_c2fnet.inference.tiles import TILE, with_tiles
 from napari_c2fnet.marks import Box, Mark, pixels_of
+from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.resizing import enlarge
 
 CALIBRATION = (
@@ -17,6 +20,8 @@ CALIBRATION = (
     (0.06, 0.44, 0.72, 0.77, 0.83, 0.91, 0.98, 0.99),
 )
 """Confidences, and the mean Dice at each. `benchmarks/calibration.py` fits and checks it."""
+FARTHEST = 3
+"""A mark is answered from a look that is at most so many times as wide as the screen."""
 
 
 class View:
@@ -24,7 +29,9 @@ class View:
 
     def __init__(self, image: np.ndarray, proposal: Proposal) -> None:
         self.image, self.embedding = image, proposal.embedding
-        self._logits = proposal.logits
+        self._proposal, self._zoomed = proposal, proposal.embedding
+        self.chance = proposal.chance
+        """From 0 to 1: the chance that the image holds an object at all."""
         self.summary = proposal.summary
         """A vector of unit length: images that look alike point the same way."""
         self.confidence = proposal.confidence
@@ -32,10 +39,8 @@ class View:
 
     @cached_property
     def logits(self) -> np.ndarray:
-        """Of the proposal: a small square that is stretched over the image."""
-        return without_specks(
-            self._logits
-        )  # On first use, so that a GPU's batches do not wait for it.
+        """Of the proposal: a small array that is stretched over the image."""
+        return self._proposal.logits()  # On first use, so that a GPU's batches do not wait for it.
 
     @property
     def quality(self) -> float:
@@ -46,12 +51,30 @@ class View:
         """The model's mask, without any marks."""
         return enlarge(self.logits, self.image.shape) > 0
 
+    def hint(self) -> np.ndarray:
+        """What the model has outlined but doubts, and so has left out of the proposal."""
+        logits = self._proposal.hint_logits()
+        if logits.max() <= 0:
+            return np.zeros(self.image.shape[:2], bool)
+        return (enlarge(logits, self.image.shape) > 0) > self.propose()
+
+    def search(self, window: Box, progress: Progress = no_progress) -> np.ndarray:
+        """What the model proposes when it is shown only `window`; in tiles too if that is large."""
+        window, found = window.clipped(self.image.shape), np.zeros(self.image.shape[:2], bool)
+        if not window.area:
+            raise LabelError(f"{window} is empty, or lies outside the image")
+        [proposal] = propose(self.embedding.engine, [crop := self.image[window.slices]], True)
+        if max(window.shape) > 2 * TILE:
+            proposal = with_tiles(proposal, crop, TILE, progress)
+        found[window.slices] = View(crop, proposal).propose()
+        return found
+
     def probabilities(self) -> np.ndarray:
         """Float32 from 0 to 1, above 0.5 where the proposal is. It is never stretched."""
         return 0.5 + np.tanh(enlarge(self.logits, self.image.shape) / 2) / 2
 
     def uncertainty(self) -> np.ndarray:
-        """A small square over the image: 1 where the model is undecided, 0 where it is sure."""
+        """A small array over the image: 1 where the model is undecided, 0 where it is sure."""
         return 1 - np.abs(np.tanh(self.logits / 2))
 
     def correct(self, mask: np.ndarray, marks: Sequence[Mark]) -> np.ndarray:
@@ -82,11 +105,21 @@ class View:
         mask = np.ascontiguousarray(mask)
         for end, mark in enumerate(marks[:-1], 1):
             if correcting.is_unmet(mask, mark, marks[end:]):
-                *_, mask = correcting.answers(
-                    self.embedding, self.image, mask, marks[:end], visible
-                )
-        yield from (
-            correcting.answers(self.embedding, self.image, mask, marks, visible)
-            if marks
-            else [mask]
-        )
+                *_, mask = self._answers(mask, marks[:end], visible)
+        yield from self._answers(mask, marks, visible) if marks else [mask]
+
+    def _answers(
+        self, mask: np.ndarray, marks: Sequence[Mark], visible: Box | None
+    ) -> Iterator[np.ndarray]:
+        seen = visible.holding(marks[-1]).clipped(mask.shape) if visible else self.embedding.window
+        return correcting.answers(self._overview(seen), self.image, mask, marks, visible)
+
+    def _overview(self, seen: Box) -> Embedding:
+        """A look that covers what is `seen`. One at hand is used unless it is from too far away."""
+        least = max(*seen.shape, correcting.MIN_SIDE)
+        for look in (self._zoomed, self.embedding):
+            if look.window.holds(seen) and max(look.window.shape) <= FARTHEST * least:
+                return look
+        window = seen.grown(0.1, least, self.image.shape[:2])
+        self._zoomed = Embedding.at(self.embedding.engine, self.image, window)
+        return self._zoomed

@@ -22,7 +22,7 @@ class Context(NamedTuple):
     detail: Tensor  # at 4g
 
 
-class Mixer(nn.Module):
+class MixingBlock(nn.Module):
     """Self-attention over the grid; a depthwise convolution gives it position."""
 
     def __init__(self, width: int) -> None:
@@ -48,7 +48,7 @@ class Corrector(nn.Module):
         self.down4, self.down2 = conv(len(PROMPTS), 24, stride=2), conv(24, 48, stride=2)
         self.down1 = nn.Sequential(conv(48, 64, stride=2), nn.Conv2d(64, width, 1))
         self.likeness = nn.Conv2d(8, width, 1)
-        self.mixers = nn.Sequential(*(Mixer(width) for _ in range(4)))
+        self.mixers = nn.Sequential(*(MixingBlock(width) for _ in range(4)))
         self.up2 = nn.Sequential(nn.Conv2d(width, 4 * 48, 1), nn.PixelShuffle(2))
         self.refine2 = nn.Sequential(conv(48, 48), conv(48, 48, dilation=2))
         self.up4 = nn.Sequential(nn.Conv2d(48, 4 * 24, 1), nn.PixelShuffle(2))

@@ -94,6 +94,12 @@ class Models:
             raise DamageError(f"{path}: damaged or missing; run `c2fnet check`")
         return path
 
+    def outdated(self) -> bool:
+        """Whether the model in use comes from weights that an earlier release shipped."""
+        own, shipped = Header.read(self.file()), Header.read(SHIPPED)
+        # A model that was started untrained, to be free of the shipped terms, has other terms.
+        return own.origin != shipped.origin and own.terms == shipped.terms
+
     def current(self) -> int:
         path = self.folder / "current"
         try:

@@ -113,6 +113,8 @@ class Details:
     """Who brought it back from the history, or chose it in a disagreement."""
     follows: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """The keys of the last few labels that it comes after. Saving adds the image's label."""
+    weights: str = ""
+    """The fingerprint of that `model`'s file. Masks from release 0.1.0 have none."""
 
 
 @dataclass(frozen=True)

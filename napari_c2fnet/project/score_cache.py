@@ -18,7 +18,7 @@ POOL = 1000
 SCHEMA = """
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS scores (
-    name TEXT UNIQUE NOT NULL, model INTEGER NOT NULL, confidence REAL NOT NULL,
+    name TEXT UNIQUE NOT NULL, model TEXT NOT NULL, confidence REAL NOT NULL,
     area REAL NOT NULL, summary BLOB NOT NULL, label TEXT, agreement REAL
 );
 CREATE INDEX IF NOT EXISTS by_confidence ON scores (confidence);
@@ -30,7 +30,8 @@ MOST_DISPUTED = "agreement NULLS LAST"
 @dataclass(frozen=True)
 class Score:
     name: str
-    model: int
+    model: str
+    """The fingerprint of the weights that made it."""
     confidence: float
     area: float
     """The share of the image that the proposal covers."""
@@ -50,7 +51,7 @@ class ScoreCache:
         with self._opened() as db:
             db.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def done(self, model: int) -> dict[str, str | None]:
+    def done(self, model: str) -> dict[str, str | None]:
         """The names that `model` has scored, each with the label that it then had."""
         return dict(self._query("SELECT name, label FROM scores WHERE model = ?", model))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from napari_c2fnet.batch.executors import open_executor
 from napari_c2fnet.batch.streaming import Outcomes, stream
 from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.files import current_fingerprint
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.plurals import plural
@@ -34,14 +35,14 @@ class Scored:
         return "The scores are up to date."
 
 
-def _outcomes(
-    path: Path, version: int, segmenter: Segmenter, names: Sequence[str]
-) -> Outcomes[str, Score]:
+def _outcomes(path: Path, segmenter: Segmenter, names: Sequence[str]) -> Outcomes[str, Score]:
     def score(name: str, view: View) -> Score:
         proposal, label = view.propose(), project.label(name)
         agreement = dice(proposal, project.read(label) > 0) if label else None
         area, key = float(proposal.mean()), label.key if label else None
-        return Score(name, version, view.confidence, area, view.summary, key, agreement)
+        return Score(
+            name, segmenter.fingerprint, view.confidence, area, view.summary, key, agreement
+        )
 
     with Project.open(path) as project:
         yield from stream(
@@ -49,9 +50,9 @@ def _outcomes(
         )
 
 
-def _unscored(project: Project, version: int, labels: int | None, to_do: int | None) -> list[str]:
+def _unscored(project: Project, model: str, labels: int | None, to_do: int | None) -> list[str]:
     done, names = (
-        project.scores.done(version),
+        project.scores.done(model),
         [entry.name for entry in project.entries(TO_DO)],
     )
     if to_do is not None:  # Otherwise the order stays, in which videos decode fastest.
@@ -76,16 +77,14 @@ def score_project(
     `scheduler` is the address of a Dask cluster to do the work.
     """
     with Project.open(path) as project:
-        version = project.models.current()
-        if not (names := _unscored(project, version, labels, to_do)):
+        weights = project.models.file()
+        if not (names := _unscored(project, current_fingerprint(weights), labels, to_do)):
             return Scored(0, [])
         problems: list[str] = []
         unsaved: list[Score] = []
-        with open_executor(
-            project.models.file(version), device, "fast", scheduler, progress
-        ) as executor:
+        with open_executor(weights, device, "fast", scheduler, progress) as executor:
             progress("Ranking images", 0, len(names))
-            outcomes = executor.map(partial(_outcomes, project.path, version), names)
+            outcomes = executor.map(partial(_outcomes, project.path), names)
             try:
                 for done, (_, outcome) in enumerate(outcomes, 1):
                     if isinstance(outcome, Score):

@@ -19,6 +19,7 @@ from napari_c2fnet.session.layer_session import LayerSession
 from napari_c2fnet.session.messages import Messages
 from napari_c2fnet.session.render_state import RenderState
 from napari_c2fnet.session.session import Session, SessionReport
+from napari_c2fnet.session.tasks import Tasks
 
 AUTOSAVE_SECONDS = 0.25
 AFTER_DRAWING_SECONDS = 0.01
@@ -74,10 +75,11 @@ class Controller:
         loop: Loop,
         events: Events,
         messages: Messages,
+        tasks: Tasks,
     ) -> None:
         self.session, self.canvas = session, canvas
         self.status: ImageStatus | None = None
-        self._loop, self._events, self._messages = loop, events, messages
+        self._loop, self._events, self._messages, self._tasks = loop, events, messages, tasks
         self._worker = ThreadPoolExecutor(1, "c2fnet-session")
         self._pending: Counter[_Action] = Counter()
         self._stroke_open = self._autosave_waited = self._save_failed = self._closed = False
@@ -99,6 +101,19 @@ class Controller:
     def edit(self, action: Callable[[Editor], object]) -> None:
         if self._ready():
             self._act(_Action.EDIT, action)
+
+    def search(self, visible: Box) -> None:
+        """Adds what the model finds in `visible`, unless the image has been left by then."""
+
+        def add(found: np.ndarray) -> None:
+            if not found.any():
+                self._messages.news = "Nothing was found here. A click or a box may still work."
+            elif self.editor is editor and not self._closed:
+                self._act(_Action.EDIT, lambda editor: editor.add(found))
+
+        if (editor := self.editor) and self._ready():
+            self._messages.clear()
+            self._tasks.start("Searching", partial(editor.search, visible), add)
 
     def select(self, number: int) -> None:
         if self.status and number not in (0, self.status.render.selected):

@@ -9,6 +9,7 @@ import numpy as np
 from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.marks import Box, Click, Mark, pixels_of
+from napari_c2fnet.progress import Progress
 from napari_c2fnet.run_lengths import RunLengths
 from napari_c2fnet.session.undo import Step, UndoHistory
 
@@ -25,6 +26,10 @@ class Prediction:
     view: View
     proposal: Step
     version: int = 0
+    weights: str = ""
+    """The fingerprint of that version's file."""
+    hint: RunLengths | None = None
+    """Bool: an outline that the model doubts."""
 
     @property
     def estimate(self) -> str:
@@ -57,6 +62,15 @@ class Editor:
     @property
     def step(self) -> Step:
         return self.history.step
+
+    @property
+    def hint(self) -> np.ndarray | None:
+        """The prediction's, until the mask reaches into it or the image has its label."""
+        labelled = self.history.stored and self.step is self.history.settled
+        if labelled or not (self.prediction and self.prediction.hint):
+            return None
+        hint = self.prediction.hint.array()
+        return None if self.step.objects.array()[hint].any() else hint
 
     def set_prediction(self, prediction: Prediction, start: Step | None = None) -> None:
         """The proposal, or a better `start`, is shown unless someone has worked here."""
@@ -113,6 +127,22 @@ class Editor:
             self._stroke = step
         if ends:
             self._stroke = None
+
+    def add(self, found: np.ndarray) -> None:
+        """Gives the selected object the pixels of `found` that are free, and were not erased."""
+        objects = self.step.ids_array(self.selected)
+        if (free := (found & (objects == 0)) > self.step.brushed.array()).any():
+            objects[free] = self.selected
+            self._push(replace(self.step, objects=RunLengths.of(objects)))
+
+    def take_hint(self) -> None:
+        if (hint := self.hint) is None:
+            raise LabelError("There is no hint to take.")
+        self.add(hint)
+
+    def search(self, visible: Box, progress: Progress) -> np.ndarray:
+        """Slow, and safe on any thread. The result is for `add`."""
+        return self._predicted().view.search(visible, progress)
 
     def new_object(self) -> None:
         self.selected = max(self.step.ids, default=0) + 1

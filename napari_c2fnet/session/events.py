@@ -42,7 +42,8 @@ class ImageStatus:
             return "Edited"
         if not step.objects.equals(editor.prediction.proposal.objects):
             return f"Mask {self.reason}"
-        return " · ".join(filter(None, [editor.prediction.estimate, self.reason]))
+        hint = "T takes the hint" * bool(len(self.render.hint_edges))
+        return " · ".join(filter(None, [editor.prediction.estimate, hint, self.reason]))
 
 
 class Events(SignalGroup):

@@ -1,13 +1,16 @@
 """When an open project is fine-tuned, and when its images are scored for the queue."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 
 from napari_c2fnet.finetuning import jobs
 from napari_c2fnet.processes import run_in_process
+from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.session.events import Events, Loop
-from napari_c2fnet.session.messages import Messages
+from napari_c2fnet.session.messages import Messages, for_the_panel
 from napari_c2fnet.session.tasks import Tasks
 
 FINETUNING, SCORING = "Fine-tuning", "Scoring"
@@ -25,19 +28,28 @@ class Finetuner:
         events.model_loaded.connect(self._model_loaded)
         events.entries_changed.connect(self._score_soon)
 
-    def open(self, project: Project | None) -> None:
-        self._project, self._has_model = project, False
+    def open(self, project: Project | None, save: Callable[[], Future[None]] | None = None) -> None:
+        """`save` is done once every action so far has reached the project."""
+        self._project, self._save, self._has_model = project, save, False
         self.auto = bool(project and project.setting("auto", True))
         self._accepted = jobs.CORRECTIONS  # Corrections from an earlier session count too.
         self._announced: int | None = None
         """The model in use that the message is about."""
 
-    def start(self, longer: bool = False) -> None:
-        if project := self._project:
-            self._accepted = 0
-            self._tasks.stop(SCORING)
-            finetune = partial(jobs.finetune, project.path, longer=longer, low_priority=True)
-            self._tasks.start(FINETUNING, lambda progress: finetune(progress=progress), self._ended)
+    def start(self, longer: bool = False, afresh: bool = False) -> None:
+        if not (self._project and self._save):
+            return
+        path, saved = self._project.path, self._save()
+
+        def finetune(progress: Progress) -> Version:
+            saved.result()
+            return jobs.finetune(
+                path, longer=longer, afresh=afresh, low_priority=True, progress=progress
+            )
+
+        self._accepted = 0
+        self._tasks.stop(SCORING)
+        self._tasks.start(FINETUNING, finetune, self._ended)
 
     def _count(self) -> None:
         """Counting here too keeps a run that was cancelled, or failed, from starting at once."""
@@ -63,8 +75,14 @@ class Finetuner:
     def _model_loaded(self, version: int) -> None:
         self._has_model = True
         if self._project and version != self._announced:
+            models = self._project.models
             self._messages.finetune = ""
+            self._tasks.restart("Checking the model", lambda _: models.outdated(), self._offer_if)
         self._score_soon()
+
+    def _offer_if(self, outdated: bool) -> None:
+        if outdated:
+            self._messages.finetune = for_the_panel(jobs.OUTDATED)
 
     def _score_soon(self) -> None:
         self._requests += 1

@@ -11,6 +11,7 @@ from napari_c2fnet.errors import C2FNetError
 MENU_ADVICE = {
     "run `c2fnet check`": "choose More ▸ Check and repair",
     "run `c2fnet check --images FOLDER`": "choose More ▸ Find moved images…",
+    "run `c2fnet finetune --afresh`": "choose Model ▸ Fine-tune afresh",
     "`c2fnet groups`": "More ▸ Groups…",
     "give --allow-moves": "tick Let images change sides",
     "give --fit": "tick Stretch masks",

@@ -8,6 +8,7 @@ import numpy as np
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.models import Models
+from napari_c2fnet.run_lengths import RunLengths
 from napari_c2fnet.session.editor import Prediction
 from napari_c2fnet.session.undo import Step
 
@@ -37,4 +38,6 @@ class Model:
     def predict(self, image: np.ndarray) -> Prediction:
         view = self.segmenter.look(image)
         view.embedding.context  # noqa: B018  Made now, so that the first click does not wait.
-        return Prediction(view, Step.of(view.propose()), self.version)
+        hint = RunLengths.of(doubted) if (doubted := view.hint()).any() else None
+        proposal, weights = Step.of(view.propose()), self.segmenter.fingerprint
+        return Prediction(view, proposal, self.version, weights, hint)

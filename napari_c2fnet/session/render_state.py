@@ -22,11 +22,13 @@ class RenderState:
     """(N, 2, 2): where each piece of outline starts and ends, as (row, column)."""
     owners: np.ndarray
     """(N,): the object that each piece belongs to."""
+    hint_edges: np.ndarray
 
     @classmethod
     def of(cls, editor: Editor) -> "RenderState":
         objects = editor.step.ids_array(editor.selected)
-        return cls(editor, editor.step, editor.selected, objects, *outline(objects))
+        hint = np.empty((0, 2, 2)) if (doubted := editor.hint) is None else outline(doubted)[0]
+        return cls(editor, editor.step, editor.selected, objects, *outline(objects), hint)
 
     def is_of(self, editor: Editor | None) -> bool:
         """Whether it shows `editor` as that is now."""

@@ -24,6 +24,7 @@ THUMBNAIL = (160, 230)
 class ReviewItem:
     name: str
     version: int
+    weights: str
     estimate: str
     sure: bool
     """False also where nothing was found: a thumbnail hides a missed object too well."""
@@ -44,7 +45,7 @@ def review_page(
     """The surest of the unseen images that have been ranked."""
     names = [name for name in Queue(project).surest(PAGE + len(without)) if name not in without]
     suggester, choices, items = (
-        ClassSuggester(project, model.segmenter.engine, model.version),
+        ClassSuggester(project, model.segmenter),
         project.classes.names(),
         [],
     )
@@ -62,7 +63,16 @@ def review_page(
         classes |= suggester.suggest(prediction.view.embedding, mask.array())
         sure = is_sure(prediction.view)
         items.append(
-            ReviewItem(name, model.version, prediction.estimate, sure, mask, classes, picture)
+            ReviewItem(
+                name,
+                model.version,
+                prediction.weights,
+                prediction.estimate,
+                sure,
+                mask,
+                classes,
+                picture,
+            )
         )
     return items
 
@@ -71,7 +81,13 @@ def accept_items(project: Project, items: Sequence[ReviewItem]) -> int:
     """Passes over images that someone has worked on meanwhile. Returns how many it accepted."""
     items = [item for item in items if not project.revisions(item.name)]
     for item in items:
-        details = Details(origin="review", classes=item.classes, model=item.version, unchanged=True)
+        details = Details(
+            origin="review",
+            classes=item.classes,
+            model=item.version,
+            weights=item.weights,
+            unchanged=True,
+        )
         project.accept(item.name, item.mask.array(), details)
     return len(items)
 

@@ -308,6 +308,7 @@ def _details(editor: Editor) -> Details:
         origin="viewer",
         classes={i: step.classes[i] for i in step.ids if i in step.classes},
         model=prediction.version if prediction else None,
+        weights=prediction.weights if prediction else "",
         unchanged=editor.offered is not None and step.objects.equals(editor.offered.objects),
         clicks=editor.history.clicks,
         seconds=round(editor.history.seconds, 1),

@@ -25,7 +25,7 @@ class Suggestions:
 
     def __init__(self, project: Project, segmenter: Segmenter, version: int) -> None:
         self._version = version
-        self._suggester = ClassSuggester(project, segmenter.engine, version)
+        self._suggester = ClassSuggester(project, segmenter)
         self.tracker = Tracker(project, segmenter)
         self._pool = ThreadPoolExecutor(1, "c2fnet-classes")
         self._closed = False

@@ -56,7 +56,7 @@ class Workspace:
             self._path = project_path or (project_for(source) if source else path)
             new = not self._path.exists()
             self.project = Project.open(self._path, create=True)
-            self.finetuner.open(self.project)
+            self.finetuner.open(self.project, lambda: controller.save())
         except (C2FNetError, OSError) as error:
             self.close()
             self.messages.fail(explain(error))
@@ -191,7 +191,9 @@ class Workspace:
         return problem
 
     def _start(self, session: Session | LayerSession, canvas: Canvas) -> Controller:
-        self.controller = Controller(session, canvas, self.loop, self.events, self.messages)
+        self.controller = Controller(
+            session, canvas, self.loop, self.events, self.messages, self.tasks
+        )
         self.events.opened.emit()
         self.load_model()
         return self.controller

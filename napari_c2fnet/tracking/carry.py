@@ -78,14 +78,16 @@ def carry_labels(
         return result
     version = project.models.current()
     segmenter = segmenter or Segmenter(project.models.file(version), device, progress=progress)
-    suggester = ClassSuggester(project, segmenter.engine, version)
+    suggester = ClassSuggester(project, segmenter)
     suggester.update(progress)
     look = lru_cache(2)(lambda name: segmenter.look(project.image(name)))
     for done, (start, *names) in enumerate(walks):
         progress("Carrying labels", done, len(walks))
         try:
             for name, found, classes in _carried(project, look, suggester, start, names):
-                details = Details(origin=ORIGIN, classes=classes, model=version)
+                details = Details(
+                    origin=ORIGIN, classes=classes, model=version, weights=segmenter.fingerprint
+                )
                 if _store(project, name, found, details):
                     result.drafts.append(name)
                 progress("Carrying labels", done, len(walks))

@@ -7,13 +7,15 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from napari_c2fnet.errors import ModelError
-from napari_c2fnet.files import bundled
+from napari_c2fnet.files import bundled, current_fingerprint
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.weights.backbones import backbone_file
 
 SHIPPED = bundled("model") / "c2fnet.safetensors"
 FORMAT = 2
-"""Format 1 has no presence head."""
+"""Format 1 has no presence head, and no origin."""
+FIRST_RELEASE = "e51fa6166d0cd61c08386e16b43142c4"
+"""The fingerprint of the weights of release 0.1.0, which every file of format 1 descends from."""
 VITS = {
     "dinov2-small": "vit_small_patch14_dinov2.lvd142m",
     "dinov2-base": "vit_base_patch14_dinov2.lvd142m",
@@ -79,6 +81,9 @@ class Header:
     architecture: Architecture
     terms: str = ""
     """What the weights may be used for. Fine-tuned models inherit it."""
+    origin: str = ""
+    """The fingerprint of the weights that these began from. A file that begins a line stores
+    none, and `read` gives its own."""
 
     def metadata(self) -> dict[str, str]:
         return {"c2fnet": json.dumps({"format": FORMAT, **asdict(self)})}
@@ -90,6 +95,7 @@ class Header:
                 fields = json.loads((file.metadata() or {})["c2fnet"])
             if fields.pop("format") > FORMAT:
                 raise ModelError(f"{path}: written by a newer napari-c2fnet; please upgrade")
+            fields["origin"] = fields.get("origin", FIRST_RELEASE) or current_fingerprint(path)
             return cls(Architecture(**fields.pop("architecture")), **fields)
         except FileNotFoundError:
             raise ModelError(f"{path}: no such file") from None

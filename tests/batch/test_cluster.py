@@ -12,7 +12,9 @@ from napari_c2fnet import C2FNetError, Project, read_image
 from napari_c2fnet.batch.predict import predict
 from napari_c2fnet.errors import CancelledError
 from napari_c2fnet.evaluation.metrics import dice
+from napari_c2fnet.files import fingerprint
 from napari_c2fnet.queue.score_images import score_project
+from napari_c2fnet.weights.header import SHIPPED
 
 distributed = pytest.importorskip("distributed")
 
@@ -62,7 +64,7 @@ def test_scoring_resumes_and_agrees_with_a_local_run(cluster, samples, segmenter
         with suppress(CancelledError):
             score_project(project.path, scheduler=cluster.scheduler_address, progress=stop)
         assert score_project(project.path, scheduler=cluster.scheduler_address).count == 3
-        assert len(project.scores.done(0)) == 5
+        assert len(project.scores.done(fingerprint(SHIPPED))) == 5
         local = segmenter.look(project.image("01-polyp.jpg"))
         agreement = dice(local.propose(), project.mask("01-polyp.jpg") > 0)
         [remote] = project.scores.named(["01-polyp.jpg"])

@@ -156,7 +156,7 @@ def test_batches_fill_up_keep_their_order_and_read_only_a_little_ahead():
     class Batching:
         engine = type("Engine", (), {"batch": 4})
 
-        def look_at_all(self, images):
+        def look_at_all(self, images, tile):
             sizes.append(len(images))
             return [int(image[0]) for image in images]
 

@@ -13,6 +13,7 @@ import torch
 from napari_c2fnet import C2FNetError, Details, Project, Segmenter, finetune
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.exchange.importing import import_labels
+from napari_c2fnet.files import fingerprint
 from napari_c2fnet.finetuning import jobs, worker
 from napari_c2fnet.finetuning.attempt import Attempt
 from napari_c2fnet.images.masks import read_mask
@@ -21,7 +22,7 @@ from napari_c2fnet.progress import no_progress
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.resizing import squash
 from napari_c2fnet.training.augmentation import SIDE
-from napari_c2fnet.weights.header import SHIPPED, Header
+from napari_c2fnet.weights.header import FIRST_RELEASE, SHIPPED, Header
 
 
 @pytest.fixture
@@ -44,7 +45,9 @@ def labelled(project, tmp_path):
 def for_steps(monkeypatch, steps):
     """Trains in this process for a number of steps, so that a slow machine learns as much."""
     monkeypatch.setattr(worker, "RECIPE", replace(worker.RECIPE, steps=steps))
-    return lambda project: worker.finetune(project.path, 1e6, False, "cpu", no_progress)
+    return lambda project, **how: worker.finetune(
+        project.path, 1e6, False, "cpu", no_progress, **how
+    )
 
 
 def test_a_new_target_is_learned_and_the_model_travels_as_one_file(project, monkeypatch, tmp_path):
@@ -97,18 +100,36 @@ def test_a_worse_model_from_another_site_is_kept_but_not_used(labelled, tmp_path
     assert labelled.models.file() == SHIPPED
 
 
-def test_running_out_of_memory_tries_a_smaller_batch(labelled, monkeypatch):
-    batches, train = [], worker.train
+def test_models_that_began_from_other_weights_are_not_combined(labelled, first_release_weights):
+    assert Header.read(first_release_weights).origin == FIRST_RELEASE != Header.read(SHIPPED).origin
+    with pytest.raises(C2FNetError, match="began from other weights"):
+        worker.combine(labelled.path, [first_release_weights], "cpu", no_progress)
 
-    def hungry(network, examples, recipe, odds):
+
+def test_a_fresh_start_while_memory_is_short_and_someone_works_on(
+    labelled, monkeypatch, first_release_weights
+):
+    """Three things in one fine-tune, because each takes many seconds."""
+    batches, train = [], worker.train
+    labelled.models.adopt(first_release_weights)
+    assert labelled.models.outdated()
+
+    def hungry(network, data, recipe):
         batches.append(recipe.batch)
         if recipe.batch > 1:
             torch.empty(2**60, dtype=torch.uint8)
-        return train(network, examples, recipe, odds)
+        for entry in labelled.entries()[: jobs.CORRECTIONS]:
+            labelled.accept(entry.name, np.ones(entry.shape, bool))
+        return train(network, data, recipe)
 
     monkeypatch.setattr(worker, "train", hungry)
-    assert for_steps(monkeypatch, 1)(labelled).number == 1
+    version = for_steps(monkeypatch, 1)(labelled, afresh=True)
     assert batches == [2, 1]
+    assert jobs.is_due(labelled)  # The corrections that were made meanwhile count towards the next.
+    assert (version.number, version.parent) == (2, 0)
+    assert Header.read(labelled.models.file(2)).origin == fingerprint(SHIPPED)
+    labelled.models.use(2)
+    assert not labelled.models.outdated()
 
 
 def test_a_killed_worker_is_reported_and_changes_nothing(labelled):
@@ -150,6 +171,7 @@ def test_a_project_can_start_without_the_shipped_weights(project):
     worker.start_untrained(project.path, no_progress)
     ours, shipped = (Network.load(path).learned() for path in (project.models.file(), SHIPPED))
     assert Header.read(project.models.file()).terms == ""
+    assert not project.models.outdated()
     assert not any(torch.equal(x, shipped[key]) for key, x in ours.items() if x.ndim > 1)
 
 
@@ -157,18 +179,6 @@ def test_only_corrections_make_a_finetune_due(project):
     for count, entry in enumerate(project.entries()):
         assert jobs.is_due(project) == (count > jobs.CORRECTIONS + 1)
         project.accept(entry.name, np.ones(entry.shape, bool), Details(unchanged=count < 2))
-
-
-def test_corrections_made_during_a_finetune_count_towards_the_next(labelled, monkeypatch):
-    def train_while_someone_works(*arguments):
-        for entry in labelled.entries()[: jobs.CORRECTIONS]:
-            labelled.accept(entry.name, np.ones(entry.shape, bool))
-        return train(*arguments)
-
-    train = worker.train
-    monkeypatch.setattr(worker, "train", train_while_someone_works)
-    for_steps(monkeypatch, 1)(labelled)
-    assert jobs.is_due(labelled)
 
 
 def test_failed_attempts_make_the_next_wait_longer_until_one_passes(project):

@@ -117,6 +117,17 @@ def test_a_box_and_a_scribble_start_an_object_from_nothing(segmenter):
         assert dice(view.correct(nothing, [mark]), truth) > 0.9
 
 
+def test_a_click_in_a_box_stays_in_it_and_one_outside_extends_the_object(segmenter):
+    image, truth = sample("01-polyp")
+    view, whole = segmenter.look(image), Box.around(truth)
+    row, column = np.mean(whole.points, 0).astype(int)
+    half, nothing = Box(whole.top, whole.left, whole.bottom, column), np.zeros_like(truth)
+    marks = [half, Click(row, column - 10)]
+    boxed = view.correct(nothing, marks)
+    assert boxed.sum() == boxed[half.slices].sum() > 0.3 * truth.sum()
+    assert dice(view.correct(boxed, [*marks, Click(row, column + 20)]), truth) > 0.9
+
+
 def test_clicks_outline_an_object_of_another_kind(segmenter):
     from skimage import data
 

@@ -77,7 +77,7 @@ def test_a_resnets_file_is_whole_and_exact_and_needs_no_download(tmp_path, monke
     network.encoder.freeze_early_layers(half=False)
     network.save(tmp_path / "a.safetensors")
     loaded = Network.load(tmp_path / "a.safetensors")
-    assert loaded.header == network.header
+    assert loaded.header.architecture == network.header.architecture
     torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=0, atol=0)
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from napari.components import ViewerModel
 
-from napari_c2fnet import Click, Project
+from napari_c2fnet import Box, Click, Project, dice
 from napari_c2fnet._qt.canvas.canvas import NapariCanvas
+from napari_c2fnet.errors import C2FNetError
 from napari_c2fnet.session.editor import Editor
 from napari_c2fnet.session.image_list import ImageList
 from napari_c2fnet.session.model import Model
@@ -80,6 +81,75 @@ def test_brushwork_is_saved_by_itself_and_undone_in_one_step(workspace):
     controller.edit(Editor.undo)
     wait(workspace, lambda: project.mask("01-polyp.jpg") is None)
     np.testing.assert_array_equal(controller.canvas.plane, proposal)
+
+
+def test_a_message_that_is_newer_than_an_accept_outlasts_it(workspace):
+    workspace.messages.fail("Old.")
+    workspace.controller.accept()
+    workspace.messages.news = "New."
+    wait(workspace)
+    assert (workspace.messages.failure, workspace.messages.news) == ("", "New.")
+
+
+def test_accepting_ignores_a_hint_and_one_key_takes_it(workspace, segmenter, monkeypatch):
+    monkeypatch.setattr("napari_c2fnet.inference.proposing.PRESENT", 1.1)  # It doubts everything.
+    controller, project = workspace.controller, workspace.project
+    controller.move(lambda session: session.go("09-frog.jpg"))
+    wait(workspace)
+    assert "T takes the hint" in controller.status.description
+    assert len(controller.canvas.lines.data) > 100
+    controller.accept()
+    wait(workspace)
+    label = project.label("09-frog.jpg")
+    assert (label.state, label.details.weights) == ("empty", segmenter.fingerprint)
+
+    controller.move(lambda session: session.go("07-moth.jpg"))
+    wait(workspace)
+    controller.edit(Editor.take_hint)
+    wait(workspace)
+    hint = segmenter.look(controller.editor.image).hint()
+    assert hint.sum() > 10_000
+    np.testing.assert_array_equal(controller.canvas.plane, hint)
+    assert not len(controller.status.render.hint_edges)
+    controller.edit(Editor.undo)
+    wait(workspace)
+    assert not controller.canvas.plane.any()
+    assert len(controller.status.render.hint_edges)
+
+
+def test_a_search_adds_what_is_on_screen_but_never_to_another_image(workspace):
+    controller, proposal = workspace.controller, workspace.controller.canvas.plane > 0
+    seen = Box.around(proposal).grown(0.3, 0, proposal.shape)
+    controller.edit(Editor.clear)
+    controller.search(seen)
+    wait(workspace)
+    assert dice(controller.canvas.plane > 0, proposal) > 0.85
+    controller.search(seen)
+    controller.move(Session.skip)
+    wait(workspace)
+    assert controller.editor.history.untouched
+
+
+def test_a_fine_tune_waits_for_the_label_that_was_just_accepted(workspace, monkeypatch):
+    def count(path, **options):
+        raise C2FNetError(f"{len(workspace.project.labels())} label")
+
+    monkeypatch.setattr("napari_c2fnet.finetuning.jobs.finetune", count)
+    workspace.controller.canvas.plane[20, 20] = 1
+    workspace.controller.run(lambda: time.sleep(0.3))  # A slow disk.
+    workspace.controller.accept()
+    workspace.finetuner.start()
+    wait(workspace, lambda: workspace.messages.failure)
+    assert workspace.messages.failure == "1 label"
+
+
+def test_a_model_from_the_first_release_is_offered_a_new_start(workspace, first_release_weights):
+    workspace.project.models.adopt(first_release_weights)
+    workspace.load_model()
+    wait(workspace, lambda: "Fine-tune afresh" in workspace.messages.finetune)
+    workspace.project.models.use(0)
+    workspace.load_model()
+    wait(workspace, lambda: not workspace.messages.finetune)
 
 
 def test_closing_saves_brushwork_that_nothing_has_collected_yet(workspace):

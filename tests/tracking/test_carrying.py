@@ -167,7 +167,7 @@ def test_classes_are_suggested_from_stored_labels_without_looking_twice(
     with Project.open(tmp_path / "p", create=True) as project:
         project.add(samples)
         label("02-polyp", "polyp")
-        suggester = ClassSuggester(project, segmenter.engine, 0)
+        suggester = ClassSuggester(project, segmenter)
         suggester.update()
         assert suggested(suggester, "07-moth") == {}
         label("09-frog", "animal")

@@ -20,6 +20,7 @@ from napari_c2fnet import Project
 from napari_c2fnet.cli import main
 from napari_c2fnet.errors import CancelledError
 from napari_c2fnet.evaluation.dataset import Dataset
+from napari_c2fnet.files import fingerprint
 from napari_c2fnet.training.corpus import read_corpus
 from napari_c2fnet.training.recipes import PRESETS
 from napari_c2fnet.training.runs import Plan, from_preset, run
@@ -75,8 +76,9 @@ def test_a_run_leaves_weights_and_curves_and_reports_the_bad_files(data, tmp_pat
     assert command(data, "--out", out, *options.split()) == 1
     problems = capsys.readouterr().err.splitlines()
     assert ["case0_0" in problems[0], "case1_0" in problems[1], len(problems)] == [True, True, 2]
-    header = Header(Architecture(ENCODERS["resnet18"], 5, 4), "Ours")
-    assert Header.read(out / "model.safetensors") == Header.read(out / "best.safetensors") == header
+    architecture = Architecture(ENCODERS["resnet18"], 5, 4)
+    for file in (out / "model.safetensors", out / "best.safetensors"):
+        assert Header.read(file) == Header(architecture, "Ours", fingerprint(file))
     rows = list(csv.DictReader((out / "history.csv").read_text().splitlines()))
     assert [row["images"] for row in rows] == ["2", "4"]
     assert len(json.loads((out / "run.json").read_text())["held out"]) == 2

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels
 
+from napari_c2fnet._qt.canvas.alignment import Alignment
 from napari_c2fnet._qt.canvas.keys import bind_keys
 from napari_c2fnet._qt.canvas.layers import Layers
 from napari_c2fnet._qt.canvas.mouse import Mouse
@@ -36,11 +37,12 @@ class NapariCanvas(Layers):
         self.mask.events.paint.connect(self._painted)
         self.mask.events.selected_label.connect(self._selected)
         self.viewer.dims.events.current_step.connect(self._slid)
-        self._slid()
+        self._alignment = Alignment(self, self._loop, self._slid)
 
     def detach(self) -> None:
         """Leaves the viewer, and the user's own layers, as napari makes them."""
         del self.mask.undo, self.mask.redo
+        self._alignment.release()
         self.mask.events.paint.disconnect(self._painted)
         self.mask.events.selected_label.disconnect(self._selected)
         self.viewer.dims.events.current_step.disconnect(self._slid)

@@ -1,6 +1,8 @@
 """The napari layers that show an editor: its image, its mask, and the outline and marks on top."""
 
 from collections.abc import Callable
+from copy import copy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,12 @@ PREVIEW = "napari-c2fnet preview"
 """Metadata of the layers that stand in for a project until the panel shows it."""
 OWN = "napari-c2fnet own"
 """Metadata of the layers that we have made for our own use."""
+TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 FILL = 0.2
 LINE_PIXELS = 1.5
 MARK_PIXELS = 6
+DASH_PIXELS = 5
+HINT = (1, 1, 1, 0.6)
 ADD, REMOVE, BOX = (0.4, 1, 0.2, 1), (1, 0.95, 0.95, 1), (1, 1, 1, 0.5)
 
 
@@ -38,12 +43,11 @@ class Layers:
         self.mask = mask or Labels(np.zeros((1, 1), np.uint8), name="mask", **own)
         self._look = self.mask.opacity, self.mask.colormap
         self.mask.opacity = FILL
-        place = own | placement(self.image, plane=True)
-        self.lines = Vectors(name="outline", ndim=2, vector_style="line", opacity=1, **place)
+        self.lines = Vectors(name="outline", ndim=2, vector_style="line", opacity=1, **own)
         self.lines._max_vectors_thumbnail = 0  # napari draws it in a Python loop, on each change.
         self.uncertainty = Image(
             np.zeros((1, 1), np.float32), name="uncertainty", colormap="inferno",
-            contrast_limits=(0, 1), blending="additive", interpolation2d="linear", **place,
+            contrast_limits=(0, 1), blending="additive", interpolation2d="linear", **own,
         )  # fmt: skip
         self.known = np.zeros((1, 1), np.uint8)
         """The mask as the editor has been told of it. What differs from this is new brushwork."""
@@ -80,6 +84,26 @@ class Layers:
         if layers.selection.active is not self.mask:
             layers.selection.active = self.mask
         self.hide(False)
+
+    def restack(self) -> bool:
+        """Puts the outline above the mask, and the mask above the image. Says if it had to."""
+        layers, moved = self.viewer.layers, False
+        stack = [layer for layer in (self.image, self.mask, self.lines) if layer in layers]
+        for lower, upper in pairwise(stack):
+            if layers.index(upper) < layers.index(lower):
+                moved = layers.move(layers.index(upper), layers.index(lower) + 1)
+        return moved
+
+    def place_overlays(self) -> None:
+        """Puts the outline and the uncertainty over the image, or over each frame of a stack."""
+        steps = np.eye(self.image.ndim + 1, self.image.ndim)[-3:]
+        down, right, origin = (np.array(self.image.data_to_world(x))[-2:] for x in steps)
+        matrix = np.vstack([np.column_stack([down - origin, right - origin, origin]), (0, 0, 1)])
+        for layer in (self.lines, self.uncertainty):
+            layer.affine, layer.units = matrix, self.image.units[-2:]
+        self.lines.scale, self.lines.translate, self.lines.rotate = (1, 1), (0, 0), 0
+        self.lines.shear = (0,)
+        self._draw_lines()
 
     def remove(self) -> None:
         self.viewer.scene.camera.events.zoom.disconnect(self._zoomed)
@@ -141,8 +165,7 @@ class Layers:
         if shown and prediction:
             self.uncertainty.data = uncertainty = prediction.view.uncertainty()
             cell = np.divide(self.known.shape, uncertainty.shape)
-            self.uncertainty.scale = self.lines.scale * cell
-            self.uncertainty.translate = self.lines.translate + self.lines.scale * (cell - 1) / 2
+            self.uncertainty.scale, self.uncertainty.translate = cell, (cell - 1) / 2
             if self.uncertainty not in layers and self.mask in layers:
                 layers.append(self.uncertainty)
                 layers.selection.active = self.mask
@@ -177,11 +200,13 @@ class Layers:
     def _draw_lines(self) -> None:
         if (render := self.render) is None:
             return
-        pixel = 1 / (self.viewer.scene.camera.zoom * np.abs(self.lines.scale).mean())
+        scale = abs(np.linalg.det(self.lines.affine.linear_matrix)) ** 0.5
+        pixel = 1 / (self.viewer.scene.camera.zoom * scale)
         numbers, owners = np.unique(render.owners, return_inverse=True)
         table = np.array([self._colours[number] for number in numbers]).reshape(-1, 4)
         table[:, 3] = table[:, 3] ** 0.5
-        lines, colours = [render.edges], [table[owners]]
+        dashes = render.hint_edges[render.hint_edges[:, 0].sum(1) // (DASH_PIXELS * pixel) % 2 < 1]
+        lines, colours = [render.edges, dashes], [table[owners], np.tile(HINT, (len(dashes), 1))]
         for mark in filter(None, [*(mark for _, mark in render.step.marks), self._sketch]):
             lines.append(mark_lines(mark, MARK_PIXELS * pixel))
             colour = BOX if isinstance(mark, Box) else ADD if mark.positive else REMOVE
@@ -196,9 +221,6 @@ class Layers:
             self.lines.refresh()
 
 
-def placement(layer: Any, *, plane: bool = False) -> dict[str, Any]:
-    """What puts another layer exactly over it, or with `plane` over each frame of a stack."""
-    if plane and layer.ndim > 2:
-        return {key: getattr(layer, key)[-2:] for key in ("scale", "translate", "units")}
-    keys = "scale", "translate", "rotate", "shear", "affine", "units"
-    return {key: getattr(layer, key) for key in keys}
+def placement(layer: Any) -> dict[str, Any]:
+    """What puts another layer exactly over it."""
+    return {key: copy(getattr(layer, key)) for key in TRANSFORMS}

@@ -120,10 +120,11 @@ class Mouse:
         self._stroked(trace(points, Box(0, 0, *shape), shape, width))
 
     def _pan(self, event: Any) -> Iterator[None]:
-        camera, grabbed = self.viewer.scene.camera, np.array(event.position[-2:])
+        camera, grabbed = self.viewer.scene.camera, np.array(event.position)
         yield
         while event.type == "mouse_move":
-            camera.center = tuple(np.add(camera.center[-2:], grabbed - event.position[-2:]))
+            shift = (grabbed - event.position)[list(self.viewer.dims.displayed)]
+            camera.center = tuple(camera.center[-2:] + shift)
             yield
 
     def _point(self, event: Any) -> Point:

@@ -33,7 +33,11 @@ class EditBar(QWidget):
         self.class_row = row(keys["K"], self.classes, stretch=(1, 2))
         mouse = QLabel(MOUSE)
         mouse.setToolTip("The wheel zooms, and Space + drag moves. Ctrl+Shift+Z redoes.")
-        tools = row(keys["C"], keys["H"], keys["R"]), row(keys["U"], keys["O"])
+        tools = (
+            row(keys["C"], keys["H"], keys["R"]),
+            row(keys["T"], keys["G"]),
+            row(keys["U"], keys["O"]),
+        )
         self.moves = row(keys["A"], keys["N"]), row(keys["Q"], keys["S"], keys["W"])
         stack(self, self.name, self.about, mouse, *tools, self.class_row, *self.moves)
         listen(self, self._show, workspace.events.opened, workspace.events.image_shown)

@@ -29,6 +29,8 @@ class FinetuneBar(QWidget):
         self.more = menu_button("Model", "More about the model.", [
             ("Fine-tune for longer", "Five times as long as usual.",
              lambda: workspace.finetuner.start(longer=True)),
+            ("Fine-tune afresh", "Start from the shipped model, not from the one in use.",
+             lambda: workspace.finetuner.start(longer=True, afresh=True)),
             ("Versions…", "Scores over time; go back to a model, save one or load one.",
              lambda: VersionsDialog(workspace, self).show()),
             ("Review the surest proposals…", "Accept many at once, in a grid.",
