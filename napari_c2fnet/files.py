@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 from platformdirs import user_cache_path, user_data_path
 
@@ -25,7 +24,6 @@ PARTIAL = ".*.partial*"
 WAITS = tuple(0.01 * 2**doubling for doubling in range(9))
 """Seconds between tries at a file that another program holds: five in all."""
 
-T = TypeVar("T")
 _flushes_drive = ContextVar("thorough", default=True)
 
 
@@ -89,7 +87,7 @@ def is_writable(folder: Path) -> bool:
     return True
 
 
-def retry_while_locked(action: Callable[[], T]) -> T:
+def retry_while_locked[T](action: Callable[[], T]) -> T:
     """Tries again for a few seconds while the action is refused.
 
     Windows cannot rename or delete what is open, and an antivirus opens every new file.

@@ -53,7 +53,7 @@ class Box:
     right: int
 
     @classmethod
-    def around(cls, mask: np.ndarray) -> "Box":
+    def around(cls, mask: np.ndarray) -> Box:
         """The tightest box around a bool mask; empty if the mask is."""
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
         return cls(top, left, top + height, left + width)
@@ -70,12 +70,12 @@ class Box:
     def points(self) -> tuple[Point, ...]:
         return (self.top, self.left), (self.bottom - 1, self.right - 1)
 
-    def holds(self, mark: "Mark") -> bool:
+    def holds(self, mark: Mark) -> bool:
         return all(
             self.top <= y < self.bottom and self.left <= x < self.right for y, x in mark.points
         )
 
-    def holding(self, mark: "Mark") -> "Box":
+    def holding(self, mark: Mark) -> Box:
         """Made just large enough for `mark` too."""
         points = [*self.points, *mark.points]
         return Box(*np.min(points, 0).tolist(), *(np.max(points, 0) + 1).tolist())
@@ -86,7 +86,7 @@ class Box:
 
     def grown(
         self, margin: float, least: float, shape: Sequence[int], *, square: bool = False
-    ) -> "Box":
+    ) -> Box:
         """With a `margin` of its longer side all round, sides of at `least`, and within `shape`."""
         sides = np.full(2, max(self.shape)) if square else np.array(self.shape)
         sides = np.clip(sides + 2 * margin * max(self.shape), least, shape).astype(int)
@@ -94,14 +94,14 @@ class Box:
         corner = np.clip(middle - sides / 2, 0, shape - sides).astype(int)
         return Box(*corner.tolist(), *(corner + sides).tolist())
 
-    def through(self, window: "Box", shape: Sequence[int]) -> "Box":
+    def through(self, window: Box, shape: Sequence[int]) -> Box:
         """The same place in an array of `shape` that is stretched over `window`; never empty."""
         corners = np.subtract([(self.top, self.left), (self.bottom, self.right)], window.points[0])
         start, end = np.rint(corners * shape / window.shape).astype(int)
         start = np.minimum(start, np.subtract(shape, 1))
         return Box(*start, *np.maximum(end, start + 1)).clipped(shape)
 
-    def clipped(self, shape: Sequence[int]) -> "Box":
+    def clipped(self, shape: Sequence[int]) -> Box:
         top, bottom = (int(min(max(y, 0), shape[0])) for y in (self.top, self.bottom))
         left, right = (int(min(max(x, 0), shape[1])) for x in (self.left, self.right))
         return Box(top, left, bottom, right)

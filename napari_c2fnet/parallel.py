@@ -4,15 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-T = TypeVar("T")
-R = TypeVar("R")
-THREADS = min(os.cpu_count() or 1, 4)
+THREADS = min(os.process_cpu_count() or 1, 4)
 """More would hold more large images in memory, and ask for a video's frames too far out of turn."""
 
 
-def in_threads(
+def in_threads[T, R](
     work: Callable[[T], R], items: Iterable[T], threads: int = THREADS
 ) -> Iterator[tuple[T, Future[R]]]:
     """Each item, in order, with the future of `work(item)`. Only a few run ahead."""

@@ -14,7 +14,7 @@ class RunLengths:
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, array: np.ndarray) -> "RunLengths":
+    def of(cls, array: np.ndarray) -> RunLengths:
         flat = array.ravel()
         starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
         return cls(flat[starts], np.diff(starts, append=flat.size), array.shape)
@@ -29,6 +29,6 @@ class RunLengths:
             flat[start:end] = value
         return flat.reshape(self.shape)
 
-    def equals(self, other: "RunLengths") -> bool:
+    def equals(self, other: RunLengths) -> bool:
         same_values = np.array_equal(self.values, other.values)
         return same_values and np.array_equal(self.lengths, other.lengths)

@@ -1,9 +1,9 @@
-import json
 import os
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save_file
 from napari_c2fnet import C2FNetError, Segmenter
 from napari_c2fnet._qt.display import require_display
 from napari_c2fnet.files import bundled
-from napari_c2fnet.weights.header import BACKBONES, SHIPPED, Header
+from napari_c2fnet.weights.header import SHIPPED, Header
 
 # The encoder and the compiled models are kept from one run to the next, apart from the user's.
 CACHE = Path(os.environ.get("C2FNET_TEST_CACHE") or Path(__file__).parents[1] / ".test_cache")
@@ -74,13 +74,10 @@ def segmenter():
 
 
 @pytest.fixture(scope="session")
-def first_release_weights(tmp_path_factory):
-    """A file of format 1, as a fine-tune by release 0.1.0 left it, with today's numbers."""
-    tensors = {key: x for key, x in load_file(SHIPPED).items() if not key.startswith("presence")}
-    architecture = {"backbone": BACKBONES[0], "ablation": 7, "grid": None}
-    header = {"format": 1, "architecture": architecture, "terms": Header.read(SHIPPED).terms}
+def earlier_weights(tmp_path_factory):
+    """A fine-tuned model that began from other shipped weights than today's."""
     path = tmp_path_factory.mktemp("release") / "old.safetensors"
-    save_file(tensors, path, {"c2fnet": json.dumps(header)})
+    save_file(load_file(SHIPPED), path, replace(Header.read(SHIPPED), origin="0" * 32).metadata())
     return path
 
 

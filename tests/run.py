@@ -59,8 +59,12 @@ def install_packages():
 
 
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("This needs Python 3.11 or later.")
+    wanted = (ROOT / ".python-version").read_text().strip()
+    if not sys.version.startswith(f"{wanted}."):
+        if not (python := shutil.which(f"python{wanted}")):
+            sys.exit(f"This needs Python {wanted}.")
+        run(python, __file__, *sys.argv[1:])
+        sys.exit()
     install_display()
     python = install_packages()
     if sys.argv[1:] != ["--install-only"]:
@@ -68,4 +72,6 @@ if __name__ == "__main__":
         os.environ.setdefault("OMP_NUM_THREADS", "1")
         # The tests start many processes, each of which would otherwise compile torch afresh.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        # glibc would hand each large tensor back to the system, and fault it in again.
+        os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**30), MALLOC_TRIM_THRESHOLD_=str(2**31))
         run(python, "-m", "pytest", "-n", "2", "--dist", "loadfile", *sys.argv[1:])

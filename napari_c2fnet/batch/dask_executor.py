@@ -15,7 +15,7 @@ import distributed
 from distributed.client import FutureCancelledError
 from distributed.comm.core import CommClosedError
 
-from napari_c2fnet.batch.streaming import Outcomes, R, T, Work
+from napari_c2fnet.batch.streaming import Outcomes, Work
 from napari_c2fnet.errors import C2FNetError, ModelError
 from napari_c2fnet.files import fingerprint
 from napari_c2fnet.inference.segmenter import Segmenter, known_quality
@@ -81,7 +81,7 @@ class DaskExecutor:
         weights = None if model == SHIPPED else model.resolve()
         self._order = ModelSpec(weights, fingerprint(model), device, self.quality)
 
-    def map(self, work: Work[T, R], items: Sequence[T]) -> Outcomes[T, R]:
+    def map[T, R](self, work: Work[T, R], items: Sequence[T]) -> Outcomes[T, R]:
         """Dask gives a dead worker's tasks to the others."""
         size = min(len(items) // (TASKS * max(self._workers(), 1)) + 1, CHUNK)
         chunks = iter([items[start : start + size] for start in range(0, len(items), size)])

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from napari_c2fnet.batch.streaming import Outcomes, R, T, Work
+from napari_c2fnet.batch.streaming import Outcomes, Work
 from napari_c2fnet.errors import C2FNetError
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.progress import Progress, no_progress
@@ -14,7 +14,7 @@ from napari_c2fnet.progress import Progress, no_progress
 class Executor(Protocol):
     quality: str
 
-    def map(self, work: Work[T, R], items: Sequence[T]) -> Outcomes[T, R]:
+    def map[T, R](self, work: Work[T, R], items: Sequence[T]) -> Outcomes[T, R]:
         """Each item with its result or its error, in any order."""
 
 
@@ -22,7 +22,7 @@ class LocalExecutor:
     def __init__(self, segmenter: Segmenter) -> None:
         self.segmenter, self.quality = segmenter, segmenter.quality
 
-    def map(self, work: Work[T, R], items: Sequence[T]) -> Outcomes[T, R]:
+    def map[T, R](self, work: Work[T, R], items: Sequence[T]) -> Outcomes[T, R]:
         return work(self.segmenter, items)
 
 

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,17 +12,15 @@ from napari_c2fnet.errors import C2FNetError
 from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.view import View
 
-T = TypeVar("T")
-R = TypeVar("R")
-Outcomes = Iterator[tuple[T, R | C2FNetError]]
-Work = Callable[[Segmenter, Sequence[T]], Outcomes[T, R]]
+type Outcomes[T, R] = Iterator[tuple[T, R | C2FNetError]]
+type Work[T, R] = Callable[[Segmenter, Sequence[T]], Outcomes[T, R]]
 """It may be sent to a worker, and done twice there. Items and results must be small."""
 
 BATCH_BYTES = 200_000_000
 """Batches of large images are cut to this. About four batches are in memory at once."""
 
 
-def stream(
+def stream[T, R](
     segmenter: Segmenter,
     items: Iterable[T],
     load: Callable[[T], np.ndarray],

@@ -116,7 +116,7 @@ def check(
     finish(result.summary, result.problems)
 
 
-def _by_key(revisions: list["Revision"], key: str) -> "Revision":
+def _by_key(revisions: list[Revision], key: str) -> Revision:
     found = [revision for revision in revisions if revision.key.endswith(key)]
     if len(found) != 1:
         raise ProjectError(f"{key}: fits {len(found)} of the listed keys, and must fit one")

@@ -50,7 +50,7 @@ class Dataset:
         return f"{path.parent.name}/{path.name}" if path.name == "masks" else path.name
 
     @classmethod
-    def of_project(cls, project: Project) -> "Dataset":
+    def of_project(cls, project: Project) -> Dataset:
         """Its labels: accepted and empty masks, never drafts."""
         groups = {entry.name: entry.group for entry in project.entries()}
         samples = [
@@ -62,7 +62,7 @@ class Dataset:
         return cls(project.path, samples, project)
 
     @classmethod
-    def of_folder(cls, folder: Path) -> "Dataset":
+    def of_folder(cls, folder: Path) -> Dataset:
         masks, has_images = mask_files(folder)
         pairs = labelled_images(folder) if has_images else [(folder / m,) * 2 for m in masks]
         root = os.path.commonpath([image.parent for image, _ in pairs])

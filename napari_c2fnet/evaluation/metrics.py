@@ -104,7 +104,7 @@ def score(levels: np.ndarray, truth: np.ndarray, *, stretch: bool = False) -> Me
 
 def _ratio(above: ArrayLike, below: ArrayLike) -> np.ndarray:
     """0 where there is nothing to divide by."""
-    return np.divide(above, np.where(np.equal(below, 0), np.inf, below))
+    return np.divide(above, np.where(np.asarray(below) == 0, np.inf, below))
 
 
 def _count(levels: np.ndarray, truth: np.ndarray) -> np.ndarray:

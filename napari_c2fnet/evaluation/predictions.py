@@ -62,7 +62,7 @@ class ModelPredictions:
     @classmethod
     def in_use(
         cls, models: Models, dataset: Dataset, settings: EvaluationSettings, progress: Progress
-    ) -> "ModelPredictions":
+    ) -> ModelPredictions:
         number = models.current()
         predictions = cls(models.file(number), dataset, settings, progress)
         predictions.learned_from = models.learned(number)

@@ -147,7 +147,7 @@ def _histories(evaluation: Evaluation, groups: Sequence[str]) -> list[str]:
             return "a proposal accepted unchanged"
         return "in a group that was trained on" if group in trained_groups else "independent"
 
-    return list(map(history, names, groups))
+    return list(map(history, names, groups, strict=True))
 
 
 def _notes(

@@ -26,7 +26,7 @@ class ImportPlan:
     """A few labels, by the image's name."""
 
     @classmethod
-    def of(cls, found: PairedLabels, project: Project) -> "ImportPlan":
+    def of(cls, found: PairedLabels, project: Project) -> ImportPlan:
         folders, own, source = dict[str, str](), project.files(), found.source
         for name, role in source.pictures.items():
             if "/" in name and role.source != name:

@@ -121,7 +121,7 @@ class _Importer:
         self.declared: set[str] = set()
 
     @cached_property
-    def segmenter(self) -> "Segmenter":
+    def segmenter(self) -> Segmenter:
         from napari_c2fnet.inference.segmenter import Segmenter
 
         return Segmenter(self.project.models.file(), progress=self.progress)

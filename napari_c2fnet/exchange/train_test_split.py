@@ -112,7 +112,7 @@ def _near_copies(
             continue
         distances = np.bitwise_count(signatures[:, :i] ^ signatures[:, i, None]).sum(0, np.uint16)
         if (near := np.unique(scenes[:i][distances <= NEAR])).size:
-            yield from ((names[scene], name) for scene in near)
+            yield from ((names[scene], name) for scene in near.tolist())
             scenes[i] = near[0]
 
 

@@ -70,7 +70,7 @@ class Attempt:
 
     @classmethod
     @contextmanager
-    def begin(cls, path: str, device: str, progress: Progress) -> Iterator["Attempt"]:
+    def begin(cls, path: str, device: str, progress: Progress) -> Iterator[Attempt]:
         with Project.open(path) as project:
             try:
                 with FileLock(project.path / "training.lock", timeout=0):
@@ -97,7 +97,7 @@ class Attempt:
             self.progress("Reading labels", done, len(chosen))
             try:
                 image, truth = self.project.image(revision.name), self.project.read(revision) > 0
-            except (ImageError, DamageError):
+            except ImageError, DamageError:
                 continue  # It is reported when someone opens it.
             view, group = self.current.look(image), self.project.entry(revision.name).group
             agreement, known = dice(view.propose(), truth), revision.key in learned

@@ -42,7 +42,7 @@ class LabelScore:
     """The mean Dice after a simulated annotator's clicks, from the proposal and from nothing."""
 
     @classmethod
-    def of(cls, view: View, truth: np.ndarray, from_proposal: bool) -> "LabelScore":
+    def of(cls, view: View, truth: np.ndarray, from_proposal: bool) -> LabelScore:
         def after_clicks(start: np.ndarray) -> float:
             masks = corrections(lambda mask, marks: next(view.answers(mask, marks)), start, truth)
             return max(dice(mask, truth) for mask in islice(masks, CLICKS + 1))

@@ -56,9 +56,10 @@ def split(
     units = sorted(set(unit[fresh]), key=lambda u: -error[fresh & (unit == u)].mean())
     turn = {u: (place - 1) % round(1 / SHARE) for place, u in enumerate(units)}
     units.sort(key=lambda u: (again[fresh & (unit == u)].all(), turn[u]))
-    wanted = max(round(SHARE * fresh.sum()), min(4, fresh.sum() // 2), 1)
+    count = int(fresh.sum())
+    wanted = max(round(SHARE * count), min(4, count // 2), 1)
     if (again | ~fresh).all() and not fresh.all():  # Nothing new: train on, before the same judges.
-        wanted = fresh.sum()
+        wanted = count
     held = np.zeros(len(labels), bool)
     for u in units:
         more = held | (unit == u)

@@ -36,7 +36,7 @@ def _is_plain_jpeg(path: Path) -> bool:
         with JpegImageFile(path) as image:
             upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
             return upright and image.mode in ("L", "RGB")
-    except (SyntaxError, OSError):
+    except SyntaxError, OSError:
         return False
 
 

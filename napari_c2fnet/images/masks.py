@@ -81,8 +81,9 @@ def write_mask(path: str | Path, mask: np.ndarray) -> None:
     if mask.dtype == bool:
         mask = mask * np.uint8(255)
     grey = mask if mask.dtype == np.uint16 else as_ids(mask)
-    runs = {"strategy": imagecodecs.PNG.STRATEGY.RLE, "filter": imagecodecs.PNG.FILTER.NONE}
-    Path(path).write_bytes(imagecodecs.png_encode(np.ascontiguousarray(grey), **runs))
+    runs, plain = imagecodecs.PNG.STRATEGY.RLE, imagecodecs.PNG.FILTER.NONE
+    content = imagecodecs.png_encode(np.ascontiguousarray(grey), strategy=runs, filter=plain)
+    Path(path).write_bytes(content)
 
 
 def as_ids(values: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 import av
 import numpy as np
@@ -39,9 +39,9 @@ ORIENTATIONS = {(-1, 0, 0, 1): 2, (-1, 0, 0, -1): 3, (1, 0, 0, -1): 4, (0, 1, 1,
                 (0, 1, -1, 0): 6, (0, -1, -1, 0): 7, (0, -1, 1, 0): 8}  # fmt: skip
 """From a display matrix to EXIF's number for it."""
 
-Packet: TypeAlias = "av.Packet[av.VideoStream]"
+type Packet = av.Packet[av.VideoStream]
 Packets = Iterator[tuple[int, Packet]]
-Numbered = Generator[tuple[int, av.VideoFrame], None, None]
+Numbered = Generator[tuple[int, av.VideoFrame]]
 
 
 class Keyframe(NamedTuple):
@@ -77,7 +77,7 @@ class VideoIndex:
             try:
                 self.count, keyframes = json.loads(self._notes.read_bytes())
                 self.keyframes = [Keyframe(*keyframe) for keyframe in keyframes]
-            except (OSError, ValueError, TypeError):
+            except OSError, ValueError, TypeError:
                 container = stream.container.format.name.split(",")[0]
                 # VP8 stores frames that are never shown.
                 if container in TIMED and stream.cctx.name != "vp8":
@@ -264,5 +264,5 @@ def _orientation(frame: av.VideoFrame) -> int:
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return 1
     turn = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]
-    a, b, c, d = np.round(turn / max(np.abs(turn).max(), 1)).astype(int).tolist()
+    a, b, c, d = np.round(turn / np.abs(turn).max(initial=1)).astype(int).tolist()
     return ORIENTATIONS.get((a, b, c, d), 1)

@@ -15,7 +15,7 @@ class Embedding:
         self.engine, self.window, self.features = engine, window, features
 
     @classmethod
-    def at(cls, engine: Engine, image: np.ndarray, window: Box) -> "Embedding":
+    def at(cls, engine: Engine, image: np.ndarray, window: Box) -> Embedding:
         return cls(engine, window, engine.run("encode", engine.squash([image[window.slices]])))
 
     @cached_property

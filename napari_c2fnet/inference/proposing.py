@@ -57,7 +57,7 @@ def propose(engine: Engine, images: Sequence[np.ndarray], careful: bool) -> list
     """One pass, or if `careful` up to four: the image and a crop around the find, each mirrored."""
     pixels = engine.squash(images)
     features, logits, chances, summaries = _pass(engine, pixels)
-    confidences = list(map(_confidence, logits, chances))
+    confidences = list(map(_confidence, logits, chances, strict=True))
     if careful:
         logits, chances = _with_mirror(engine, pixels, logits, chances)
     maps = _closer(engine, images, logits) if careful else logits

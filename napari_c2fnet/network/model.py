@@ -57,7 +57,7 @@ class Network(nn.Module):
             save_file(tensors, partial, self.header.metadata())
 
     @classmethod
-    def load(cls, path: Path) -> "Network":
+    def load(cls, path: Path) -> Network:
         network = cls(Header.read(path), pretrained=False)
         tensors = load_file(path)
         expected = {key: x.shape for key, x in network.learned().items()}

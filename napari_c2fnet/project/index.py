@@ -77,7 +77,7 @@ class Index:
         """
 
         def copy() -> None:
-            with closing(sqlite3.connect(path, 1)) as target:
+            with closing(sqlite3.connect(path, timeout=1)) as target:
                 self._db.backup(target, progress=lambda *_: waiting())
 
         with self._lock, self._explained():
@@ -208,7 +208,9 @@ class Index:
             self._note([("setting", key, value)] * (key not in NOT_JOURNALLED))
 
     def _connect(self, *, create: bool) -> None:
-        db = sqlite3.connect(self.path, LOCK_TIMEOUT, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            self.path, timeout=LOCK_TIMEOUT, isolation_level=None, check_same_thread=False
+        )
         with ExitStack() as on_failure:
             on_failure.callback(db.close)
             [(version,)] = db.execute("PRAGMA user_version")

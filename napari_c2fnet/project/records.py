@@ -88,7 +88,7 @@ def parse_classes(listed: list[dict[str, Any]]) -> list[ObjectClass]:
 def current_author() -> str:
     try:
         return os.environ.get("C2FNET_AUTHOR") or getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except KeyError, OSError:  # A container's user may have no name.
         return "unknown"
 
 
@@ -139,7 +139,7 @@ class Revision:
     def classes_of(self, numbers: Iterable[int]) -> dict[int, str]:
         return {int(number): self.class_of(number) for number in numbers}
 
-    def with_classes(self, classes: dict[int, str]) -> "Revision":
+    def with_classes(self, classes: dict[int, str]) -> Revision:
         return replace(self, details=replace(self.details, classes=classes))
 
     @classmethod
@@ -151,7 +151,7 @@ class Revision:
         time: float,
         details: dict[str, Any],
         names: Mapping[str, str] = {},
-    ) -> "Revision":
+    ) -> Revision:
         """From JSON, whose keys are always text. `names` are those of the classes, by key."""
         # A key names a folder, and may come from someone else's project.
         if not re.fullmatch(r"[0-9a-f-]+", key):

@@ -86,7 +86,7 @@ class ScoreCache:
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
             self.path.parent.mkdir(exist_ok=True)
-            with closing(sqlite3.connect(self.path, 30)) as db, db:
+            with closing(sqlite3.connect(self.path, timeout=30)) as db, db:
                 db.executescript(SCHEMA)
                 yield db
         except (OSError, sqlite3.Error) as error:

@@ -66,8 +66,7 @@ class Editor:
     @property
     def hint(self) -> np.ndarray | None:
         """The prediction's, until the mask reaches into it or the image has its label."""
-        labelled = self.history.stored and self.step is self.history.settled
-        if labelled or not (self.prediction and self.prediction.hint):
+        if self.history.labelled or not (self.prediction and self.prediction.hint):
             return None
         hint = self.prediction.hint.array()
         return None if self.step.objects.array()[hint].any() else hint

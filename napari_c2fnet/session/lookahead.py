@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Lookahead(Generic[T]):
+class Lookahead[T]:
     """Holds `prepare(name)` for the names last wanted, and for no others."""
 
     def __init__(self, prepare: Callable[[str], T]) -> None:

@@ -25,7 +25,7 @@ class Model:
         device: str | None = None,
         quality: str | None = None,
         progress: Progress = no_progress,
-    ) -> "Model":
+    ) -> Model:
         """A project's model in use, a weights file, or else the shipped model."""
         version = source.current() if isinstance(source, Models) else 0
         weights = source.file(version) if isinstance(source, Models) else source

@@ -25,7 +25,7 @@ class RenderState:
     hint_edges: np.ndarray
 
     @classmethod
-    def of(cls, editor: Editor) -> "RenderState":
+    def of(cls, editor: Editor) -> RenderState:
         objects = editor.step.ids_array(editor.selected)
         hint = np.empty((0, 2, 2)) if (doubted := editor.hint) is None else outline(doubted)[0]
         return cls(editor, editor.step, editor.selected, objects, *outline(objects), hint)

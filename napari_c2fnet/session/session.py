@@ -201,6 +201,7 @@ class Session:
                 editor.name, step.objects.array(), _details(editor), step.work()
             )
             history.saved, history.settled, history.stored = step, step, label.key
+            history.labelled = True
             if self._suggestions:
                 self._suggestions.accepted(editor, label)
         self._advance()
@@ -291,6 +292,7 @@ class Session:
             Step.resumed(mask, newest.classes_of(object_ids(mask)), work), newest.key
         )
         history.clicks, history.seconds = newest.details.clicks, newest.details.seconds
+        history.labelled = self.project.label(name) is not None
         if newest.state not in LABELLED:
             history.settled = None
         return history

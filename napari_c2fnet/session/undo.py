@@ -25,7 +25,7 @@ class Step:
     classes: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, objects: np.ndarray, classes: dict[int, str] | None = None) -> "Step":
+    def of(cls, objects: np.ndarray, classes: dict[int, str] | None = None) -> Step:
         ids = objects.view(np.uint8) if objects.dtype == bool else objects
         nothing = RunLengths(np.array([False]), np.array([ids.size]), ids.shape)
         return cls(RunLengths.of(ids), nothing, classes=classes or {})
@@ -47,7 +47,7 @@ class Step:
         }
 
     @classmethod
-    def resumed(cls, objects: np.ndarray, classes: dict[int, str], work: Any) -> "Step":
+    def resumed(cls, objects: np.ndarray, classes: dict[int, str], work: Any) -> Step:
         if not work:
             return cls.of(objects, classes)
         kinds = {kind.__name__: kind for kind in (Click, Scribble, Box)}
@@ -67,6 +67,8 @@ class UndoHistory:
         """The key of the revision that `saved` is kept under."""
         self.settled: Step | None = start
         """The label or proposal that a draft departs from, if undo can reach it."""
+        self.labelled = False
+        """Whether the image has a label."""
         self.clicks = 0
         self.seconds = 0.0
         self._before: deque[Step] = deque(maxlen=LIMIT)

@@ -146,7 +146,7 @@ class _Simulation:
         model = Model.load(project.models, settings.device, settings.quality, self._report)
         if count <= self.run.test_from:
             proposals = (model.segmenter.look(project.image(n)).propose() for n in self.test)
-            scores = list(map(dice, proposals, map(self._truth, self.test)))
+            scores = list(map(dice, proposals, map(self._truth, self.test), strict=True))
             self.run.dice.append((count, float(np.mean(scores))))
             if self.run.arm == "queue":
                 score_project(project.path, device=settings.device, progress=self._report)

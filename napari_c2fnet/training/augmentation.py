@@ -24,7 +24,7 @@ class Example:
     """Its object is not one to propose, so only the corrector learns from it."""
 
     @classmethod
-    def of(cls, image: np.ndarray, mask: np.ndarray) -> "Example":
+    def of(cls, image: np.ndarray, mask: np.ndarray) -> Example:
         shares = np.rint(255 * shrink(mask != 0, SIDE)).astype(np.uint8)
         return cls(squash(image, SIDE), shares, mask.shape[1] / mask.shape[0])
 

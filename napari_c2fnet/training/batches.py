@@ -59,12 +59,19 @@ def batches(data: TrainingData, recipe: Recipe, first: int = 0) -> Iterator[tupl
         (step, list(enumerate(islice(draws, recipe.batch)))[rank::processes])
         for step in count(first)
     )
-    if data.workers:
-        cv2.setNumThreads(0)  # The workers fill the cores, and must not inherit a thread pool.
-    steps, pinned = _Steps(data, recipe), bool(data.workers)
-    return iter(
-        DataLoader(steps, None, sampler=orders, num_workers=data.workers, pin_memory=pinned)
+    loader = DataLoader(
+        _Steps(data, recipe),
+        batch_size=None,
+        sampler=orders,
+        num_workers=data.workers,
+        pin_memory=bool(data.workers),
+        worker_init_fn=_use_one_thread,
     )
+    return iter(loader)
+
+
+def _use_one_thread(worker: int) -> None:
+    cv2.setNumThreads(0)  # The workers fill the cores.
 
 
 @dataclass
@@ -107,4 +114,5 @@ def _draws(odds: np.ndarray, rng: np.random.Generator) -> Iterator[int]:
     """Shuffled rounds with each index in proportion: a short run sees everything, evenly."""
     edges = np.cumsum(odds) / odds.sum() * len(odds)
     while True:
-        yield from rng.permutation(np.searchsorted(edges, np.arange(len(odds)) + rng.random()))
+        indices = np.searchsorted(edges, np.arange(len(odds)) + rng.random())
+        yield from rng.permutation(indices).tolist()

@@ -1,7 +1,6 @@
 """What training must know about the device that it runs on."""
 
 import os
-import sys
 
 import psutil
 import torch
@@ -39,7 +38,7 @@ def spare_cores(device: torch.device) -> int:
     """How many can prepare batches for this process. Only a CUDA card needs that many batches."""
     if device.type != "cuda":
         return 0
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     return min(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 16) - 1
 
 

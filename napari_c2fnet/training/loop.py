@@ -27,7 +27,7 @@ class TrainingState:
     seconds: float = 0.0
 
     @classmethod
-    def start(cls, network: Network, recipe: Recipe) -> "TrainingState":
+    def start(cls, network: Network, recipe: Recipe) -> TrainingState:
         """Also freezes what the recipe leaves alone."""
         if recipe.economical:
             device = next(network.parameters()).device

@@ -32,7 +32,8 @@ def mistake(sample: Augmented, other_objects: float, rng: np.random.Generator) -
     elif kind < 0.2 and not sample.clicks_only:
         return Mistake(truth, None, [])
     elif kind < 0.06 or kind > 0.97:  # As when a mask is carried to the next frame.
-        return Mistake(truth, np.roll(_rough(truth, rng), rng.integers(-4, 5, 2), (0, 1)), [], True)
+        moved = np.roll(_rough(truth, rng), rng.integers(-4, 5, 2).tolist(), (0, 1))
+        return Mistake(truth, moved, [], True)
     else:
         target, mask = truth, _spoiled(truth, sample, rng)
     if not mask.any() and target.any() and rng.random() < 0.4:

@@ -26,7 +26,7 @@ class Mixer:
     def mixed(self, example: Example, how: Augmentation, rng: np.random.Generator) -> Example:
         if self.objects and rng.random() < how.paste:
             own, some = appearance(example.image), rng.integers(len(self.objects), size=CANDIDATES)
-            nearest = min(some, key=lambda i: np.abs(self.appearances[i] - own).sum())
+            nearest = min(some.tolist(), key=lambda i: np.abs(self.appearances[i] - own).sum())
             example = with_patch(example, self.objects[nearest], rng)
         if self.layouts and rng.random() < how.layout and has_margin(example):
             host = self.layouts[int(rng.integers(len(self.layouts)))]

@@ -89,7 +89,7 @@ class Header:
         return {"c2fnet": json.dumps({"format": FORMAT, **asdict(self)})}
 
     @classmethod
-    def read(cls, path: Path) -> "Header":
+    def read(cls, path: Path) -> Header:
         try:
             with safe_open(path, "numpy") as file:
                 fields = json.loads((file.metadata() or {})["c2fnet"])

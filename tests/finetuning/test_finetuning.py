@@ -9,11 +9,11 @@ import numpy as np
 import psutil
 import pytest
 import torch
+from safetensors.numpy import save_file
 
 from napari_c2fnet import C2FNetError, Details, Project, Segmenter, finetune
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.exchange.importing import import_labels
-from napari_c2fnet.files import fingerprint
 from napari_c2fnet.finetuning import jobs, worker
 from napari_c2fnet.finetuning.attempt import Attempt
 from napari_c2fnet.images.masks import read_mask
@@ -22,7 +22,7 @@ from napari_c2fnet.progress import no_progress
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.resizing import squash
 from napari_c2fnet.training.augmentation import SIDE
-from napari_c2fnet.weights.header import FIRST_RELEASE, SHIPPED, Header
+from napari_c2fnet.weights.header import BACKBONES, FIRST_RELEASE, SHIPPED, Header
 
 
 @pytest.fixture
@@ -44,7 +44,8 @@ def labelled(project, tmp_path):
 
 def for_steps(monkeypatch, steps):
     """Trains in this process for a number of steps, so that a slow machine learns as much."""
-    monkeypatch.setattr(worker, "RECIPE", replace(worker.RECIPE, steps=steps))
+    small = tuple((14, rounds) for _, rounds in worker.RECIPE.shapes)
+    monkeypatch.setattr(worker, "RECIPE", replace(worker.RECIPE, steps=steps, shapes=small))
     return lambda project, **how: worker.finetune(
         project.path, 1e6, False, "cpu", no_progress, **how
     )
@@ -100,18 +101,23 @@ def test_a_worse_model_from_another_site_is_kept_but_not_used(labelled, tmp_path
     assert labelled.models.file() == SHIPPED
 
 
-def test_models_that_began_from_other_weights_are_not_combined(labelled, first_release_weights):
-    assert Header.read(first_release_weights).origin == FIRST_RELEASE != Header.read(SHIPPED).origin
+def test_a_file_of_format_1_counts_as_descended_from_the_first_release(tmp_path):
+    header = {"format": 1, "architecture": {"backbone": BACKBONES[0], "ablation": 7}, "terms": ""}
+    save_file({}, tmp_path / "old.safetensors", {"c2fnet": json.dumps(header)})
+    assert Header.read(tmp_path / "old.safetensors").origin == FIRST_RELEASE
+
+
+def test_models_that_began_from_other_weights_are_not_combined(labelled, earlier_weights):
     with pytest.raises(C2FNetError, match="began from other weights"):
-        worker.combine(labelled.path, [first_release_weights], "cpu", no_progress)
+        worker.combine(labelled.path, [earlier_weights], "cpu", no_progress)
 
 
 def test_a_fresh_start_while_memory_is_short_and_someone_works_on(
-    labelled, monkeypatch, first_release_weights
+    labelled, monkeypatch, earlier_weights
 ):
     """Three things in one fine-tune, because each takes many seconds."""
     batches, train = [], worker.train
-    labelled.models.adopt(first_release_weights)
+    labelled.models.adopt(earlier_weights)
     assert labelled.models.outdated()
 
     def hungry(network, data, recipe):
@@ -127,7 +133,7 @@ def test_a_fresh_start_while_memory_is_short_and_someone_works_on(
     assert batches == [2, 1]
     assert jobs.is_due(labelled)  # The corrections that were made meanwhile count towards the next.
     assert (version.number, version.parent) == (2, 0)
-    assert Header.read(labelled.models.file(2)).origin == fingerprint(SHIPPED)
+    assert Header.read(labelled.models.file(2)).origin == Header.read(SHIPPED).origin
     labelled.models.use(2)
     assert not labelled.models.outdated()
 

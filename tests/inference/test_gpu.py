@@ -31,7 +31,7 @@ from napari_c2fnet.weights.header import ENCODERS, SHIPPED, Architecture, Header
 STEMS = ("01-polyp", "07-moth", "02-polyp")
 IMAGES = [read_image(bundled("sample_data") / f"images/{stem}.jpg") for stem in STEMS]
 MASKS = [read_mask(bundled("sample_data") / f"masks/{stem}.png") for stem in STEMS]
-EXAMPLES = list(map(Example.of, IMAGES, MASKS))
+EXAMPLES = list(map(Example.of, IMAGES, MASKS, strict=True))
 FREE_OF_4_GB = 2_200_000_000
 """The screen, the viewer's model and two processes' CUDA contexts take the rest."""
 

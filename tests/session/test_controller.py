@@ -111,6 +111,7 @@ def test_accepting_ignores_a_hint_and_one_key_takes_it(workspace, segmenter, mon
     assert hint.sum() > 10_000
     np.testing.assert_array_equal(controller.canvas.plane, hint)
     assert not len(controller.status.render.hint_edges)
+    controller.save()
     controller.edit(Editor.undo)
     wait(workspace)
     assert not controller.canvas.plane.any()
@@ -143,8 +144,8 @@ def test_a_fine_tune_waits_for_the_label_that_was_just_accepted(workspace, monke
     assert workspace.messages.failure == "1 label"
 
 
-def test_a_model_from_the_first_release_is_offered_a_new_start(workspace, first_release_weights):
-    workspace.project.models.adopt(first_release_weights)
+def test_a_model_from_an_earlier_release_is_offered_a_new_start(workspace, earlier_weights):
+    workspace.project.models.adopt(earlier_weights)
     workspace.load_model()
     wait(workspace, lambda: "Fine-tune afresh" in workspace.messages.finetune)
     workspace.project.models.use(0)

@@ -157,4 +157,4 @@ def _aligned(rows: Sequence[Sequence[str]]) -> str:
     rows = [["".join(c if c.isprintable() else "?" for c in cell) for cell in row] for row in rows]
     count = max(map(len, rows), default=0)
     widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(count)]
-    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("   ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows)

@@ -61,7 +61,7 @@ def _other_format(source: Source, names: Sequence[str]) -> Other | None:
     try:
         texts = islice(filter(str.strip, (source.text(n, MAX_LEGEND_BYTES) for n in names)), 5)
         found = set(map(by_text, texts))
-    except (LabelError, OSError, ValueError):  # It is reported when it is read.
+    except LabelError, OSError, ValueError:  # It is reported when it is read.
         return None
     return found.pop() if len(found) == 1 else None
 

@@ -8,7 +8,7 @@ import copy
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from napari_c2fnet.network.model import Network
 from napari_c2fnet.notices import notify
 from napari_c2fnet.progress import Progress, no_progress
 
-T = TypeVar("T")
 FAILURES = (RuntimeError, TypeError, ModelError)
 """A full memory and a missing kernel are the first; a type that an Apple GPU lacks, the second."""
 
@@ -69,7 +68,7 @@ class GpuEngine(Engine):
 
         return self._attempt(work)
 
-    def _attempt(self, work: Callable[[Engine], T]) -> T:
+    def _attempt[T](self, work: Callable[[Engine], T]) -> T:
         with self._lock:
             while not isinstance(self._engine, OnnxEngine):
                 try:

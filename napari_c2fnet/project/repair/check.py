@@ -217,7 +217,7 @@ class _Repairer:
     def caches(self) -> None:
         for path in (self.project.path / "cache").glob("[!.]*.sqlite"):
             try:
-                with closing(sqlite3.connect(path, 30)) as db:
+                with closing(sqlite3.connect(path, timeout=30)) as db:
                     sound = db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             except sqlite3.DatabaseError as error:
                 sound = isinstance(error, sqlite3.OperationalError)  # It is only in use.
