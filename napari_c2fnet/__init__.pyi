@@ -6,6 +6,7 @@ from .evaluation.metrics import dice as dice
 from .evaluation.metrics import iou as iou
 from .evaluation.metrics import s_measure as s_measure
 from .evaluation.summary import summarise as summarise
+from .evaluation.team_report import team_report as team_report
 from .exchange.exporting import export_labels as export_labels
 from .exchange.importing import import_labels as import_labels
 from .finetuning.jobs import finetune as finetune
@@ -26,6 +27,10 @@ from .project.project import Project as Project
 from .project.records import Details as Details
 from .project.records import State as State
 from .project.repair.check import check_project as check_project
+from .project.search import find_images as find_images
+from .project.snapshots import compare_snapshots as compare_snapshots
+from .project.snapshots import list_snapshots as list_snapshots
+from .project.snapshots import take_snapshot as take_snapshot
 from .project.team.merge import merge_projects as merge_projects
 from .project.team.split import split_project as split_project
 from .queue.ranking import Queue as Queue

@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from napari_c2fnet.cli import doctor, evaluate, exchange, finetune, predict, projects, teams, train
+from napari_c2fnet.cli import (
+    doctor,
+    evaluate,
+    exchange,
+    finetune,
+    predict,
+    projects,
+    review,
+    teams,
+    train,
+)
 from napari_c2fnet.cli.console import print_any_name
 from napari_c2fnet.errors import C2FNetError
 
@@ -16,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (projects, predict, exchange, finetune, evaluate, train, teams, doctor):
+for module in (projects, predict, exchange, finetune, evaluate, train, teams, review, doctor):
     app.add_typer(module.app)
 
 

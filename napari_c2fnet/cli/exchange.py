@@ -72,6 +72,13 @@ def export(
         bool, typer.Option("--overwrite", help="Replace this project's earlier export.")
     ] = False,
     allow_moves: AllowMoves = False,
+    approved: Annotated[bool, typer.Option("--approved", help="Only approved labels.")] = False,
+    snapshot: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The labels as they were in this snapshot.")
+    ] = None,
+    pseudonyms: Annotated[
+        bool, typer.Option("--pseudonyms", help="Write Person 1, Person 2… for people's names.")
+    ] = False,
 ) -> None:
     """Export the accepted and empty images with their labels."""
     from napari_c2fnet import Project
@@ -85,6 +92,9 @@ def export(
             split=split,
             overwrite=overwrite,
             allow_moves=allow_moves,
+            approved=approved,
+            snapshot=snapshot,
+            pseudonyms=pseudonyms,
             progress=progress,
         )
     finish(result.summary, result.problems)

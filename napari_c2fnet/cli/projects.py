@@ -124,6 +124,35 @@ def classes(
 
 
 @app.command()
+def attributes(
+    path: ProjectPath,
+    of_objects: Annotated[
+        list[str] | None,
+        typer.Option("--object", metavar="NAME=KIND", help="KIND is text, number, or a,b,c."),
+    ] = None,
+    of_images: Annotated[
+        list[str] | None, typer.Option("--image", metavar="NAME=KIND", help="The same for images.")
+    ] = None,
+    remove: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Stop asking for it. Labels keep its values.")
+    ] = None,
+) -> None:
+    """List a project's attributes of objects and of images, after adding those named."""
+    from napari_c2fnet import Project
+    from napari_c2fnet.project.attributes import kind_of
+
+    with Project.open(path) as project:
+        if remove:
+            project.attributes.remove(remove)
+        for name, kind in pairs(of_objects, "--object").items():
+            project.attributes.add(name, kind_of(kind), "object")
+        for name, kind in pairs(of_images, "--image").items():
+            project.attributes.add(name, kind_of(kind), "image")
+        for each in project.attributes.all():
+            typer.echo(each.description)
+
+
+@app.command()
 def groups(
     path: ProjectPath,
     depth: Annotated[

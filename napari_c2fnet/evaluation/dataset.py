@@ -55,7 +55,7 @@ class Dataset:
         groups = {entry.name: entry.group for entry in project.entries()}
         samples = [
             Sample(r.name, groups[r.name], partial(project.read, r), partial(project.image, r.name))
-            for r in sorted(project.labels(), key=lambda label: natural_key(label.name))
+            for r in sorted(project.usable_labels(), key=lambda label: natural_key(label.name))
         ]
         if not samples:
             raise LabelError(f"{project.path}: has no labels yet")

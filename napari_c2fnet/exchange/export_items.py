@@ -1,6 +1,6 @@
 """What every exporter is given: one labelled image at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from napari_c2fnet.marks import Box
+from napari_c2fnet.project.attributes import Attribute
 from napari_c2fnet.project.records import Entry, Revision
 
 
@@ -41,6 +42,12 @@ class ExportItem:
     """`MaskObject.kind` by id."""
     picture: bytes | np.ndarray | None
     """What the format's `load` made of the image."""
+    defined: Sequence[Attribute] = ()
+
+    def attributes(self, number: int) -> dict[str, str | float]:
+        """Those of an object, or of the `IMAGE`, that the project defines and that have a value."""
+        values = self.revision.details.attributes.get(number, {})
+        return {each.name: values[each.name] for each in self.defined if each.name in values}
 
     def objects(self) -> Iterator[MaskObject]:
         from scipy.ndimage import find_objects  # Slow to import, and most formats do without.

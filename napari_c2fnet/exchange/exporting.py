@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_c2fnet.errors import DamageError, ImageError, LabelError
+from napari_c2fnet.exchange.datasheet import Datasheet, with_pseudonyms
 from napari_c2fnet.exchange.export_items import ExportItem
 from napari_c2fnet.exchange.export_receipts import contents, has_receipt, keep_receipt
 from napari_c2fnet.exchange.formats import EXPORTS, Format
@@ -14,13 +15,13 @@ from napari_c2fnet.exchange.train_test_split import Member, divide, shares_of, t
 from napari_c2fnet.images.bare_images import bare_image
 from napari_c2fnet.images.folder_names import side_of
 from napari_c2fnet.images.masks import object_ids
-from napari_c2fnet.images.stems import unique_stems
 from napari_c2fnet.parallel import in_threads
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.groups import PARTS, Sides
 from napari_c2fnet.project.project import Project
-from napari_c2fnet.project.records import Entry
+from napari_c2fnet.project.records import Entry, Verdict
+from napari_c2fnet.project.snapshots import Snapshot, read_snapshot
 
 FOLDERS = "folders"
 
@@ -47,6 +48,9 @@ def export_labels(
     split: str | Sequence[float] | None = None,
     overwrite: bool = False,
     allow_moves: bool = False,
+    approved: bool = False,
+    snapshot: str | None = None,
+    pseudonyms: bool = False,
     progress: Progress = no_progress,
 ) -> Exported:
     """Writes the accepted and empty images to a new or empty folder, whole or not at all.
@@ -55,6 +59,8 @@ def export_labels(
     for the data set's own. A group keeps its side in later exports with the same shares. If two
     groups from different sides have become one, nothing is written without `allow_moves`.
     `overwrite` replaces an earlier export of this project that nobody has changed.
+    Labels that were sent back are left out, and with `approved` so are those without a review.
+    `snapshot` names an earlier state to export. `pseudonyms` hides the names of people.
     Raises `LabelError` if nothing can be written.
     """
     if format not in EXPORTS:
@@ -66,31 +72,29 @@ def export_labels(
     project.catch_up(progress)
     if split:
         project.groups.refresh(complete=True)
-    labels = {label.name: label for label in project.labels()}
-    if not labels:
-        raise LabelError(f"{project.path}: has no accepted labels to export")
-    entries = project.entries()
-    # Of all images, so that a file keeps its name as more are labelled.
-    stems = unique_stems([entry.name for entry in entries])
-    entries = [entry for entry in entries if entry.name in labels]
+    state = read_snapshot(project, snapshot)
+    state = with_pseudonyms(state) if pseudonyms else state
+    entries, left_out = _chosen(project, state, approved)
     parts = _own_sides(project, entries) if split == FOLDERS else {}
     if shares:
         members = [Member(e.name, e.group, e.fingerprint, e.frame is None) for e in entries]
         sides = project.groups.sides().get(title(shares))
         parts = divide(members, shares, project.image, project.path, progress, sides, allow_moves)
     entries.sort(key=lambda entry: PARTS.index(parts.get(entry.name, "train")))
-    classes = project.classes.all()
+    classes, datasheet = state.classes, Datasheet(state)
     places = {kind.name: place for place, kind in enumerate(classes)}
     problems: list[str] = []
     counts: Counter[str] = Counter()
     groups: defaultdict[str, set[object]] = defaultdict(set)
 
     def read(entry: Entry) -> ExportItem:
-        label, part = labels[entry.name], parts.get(entry.name, "")
+        label, part = state.labels[entry.name], parts.get(entry.name, "")
         mask = project.read(label)
         kinds = {i: places[name] for i, name in label.classes_of(object_ids(mask)).items()}
         picture = load and load(project.file(entry.name, thorough=True), entry.frame)
-        item = ExportItem(entry, label, stems[entry.name], part, mask, kinds, picture)
+        item = ExportItem(
+            entry, label, state.stems[entry.name], part, mask, kinds, picture, state.attributes
+        )
         if hasattr(writer, "check"):
             writer.check(item)
         return item
@@ -107,6 +111,7 @@ def export_labels(
                 {"images": 1, item.part: 1, "empty": not item.mask.any(), "edited": entry.edited}
             )
             groups[item.part].add(entry.group or (entry.name,))
+            datasheet.add(item)
             yield item
 
     try:
@@ -114,14 +119,15 @@ def export_labels(
             writer.write(folder, items(), classes)
             if not counts:
                 raise LabelError(problems[0])
+            datasheet.write(folder, EXPORTS[format].title)
             if shares:
                 project.groups.keep_sides({title(shares): parts})
             keep_receipt(project, folder)
     except OSError as error:
         raise LabelError(f"{target}: cannot be written ({error.strerror})") from error
     sizes = {part: counts[part] for part in shares or filter(counts.get, PARTS)}
-    counts["drafts"] = project.counts()["draft"]
-    summary = _summary(counts, sizes, len(problems), EXPORTS[format], target)
+    counts["drafts"] = 0 if snapshot else project.counts()["draft"]
+    summary = _summary(counts, sizes, len(problems), EXPORTS[format], target) + left_out
     if sizes:
         summary += f" Groups: {', '.join(f'{len(groups[part])} {part}' for part in sizes)}."
         sides_of = Counter(group for part in sizes for group in groups[part])
@@ -129,6 +135,26 @@ def export_labels(
             both = f"{plural(len(shared), 'group')} on two sides"
             summary += f" The data set's folders put {both}, such as {shared[0]}."
     return Exported(counts["images"], +counts["empty"], +counts["edited"], sizes, summary, problems)
+
+
+def _chosen(project: Project, state: Snapshot, approved: bool) -> tuple[list[Entry], str]:
+    """The images to export, and sentences on the labels that are left out."""
+    verdicts = {name: x.verdict for name, x in state.reviews.items()}
+    wanted = {Verdict.APPROVED} if approved else {Verdict.APPROVED, None}
+    counts = Counter(verdicts.get(name) for name in state.labels)
+    left_out = "".join(
+        f" Left out as {verdict or 'not reviewed'}: {count:,}."
+        for verdict, count in counts.items()
+        if verdict not in wanted
+    )
+    entries = [e for e in project.entries() if e.name in state.labels]
+    entries = [e for e in entries if verdicts.get(e.name) in wanted]
+    if not entries:
+        kind = "approved" if approved else "accepted"
+        raise LabelError(f"{project.path}: has no {kind} labels to export.{left_out}".rstrip("."))
+    if state.info:
+        entries = [replace(e, group=state.groups[e.name], edited=False) for e in entries]
+    return entries, left_out
 
 
 def _own_sides(project: Project, entries: Sequence[Entry]) -> Sides:

@@ -81,7 +81,7 @@ class Attempt:
     def read_labels(self, count: int) -> FinetuneData:
         """At most `count` new labels and half as many old ones, so the cost never grows."""
         learned, rng = self.project.models.learned(self.parent), np.random.default_rng(self.parent)
-        labels = self.project.labels()
+        labels = self.project.usable_labels()
         # Labels that were imported together come in file order; a sample of them is more varied.
         labels = [labels[i] for i in rng.permutation(len(labels))]
         new = [label for label in labels if label.key not in learned]

@@ -78,7 +78,7 @@ class Groups:
 
     def sides(self) -> dict[str, Sides]:
         """By the shares of each split that was exported. An image takes its group's side."""
-        groups, found = self._current(), {}
+        groups, found = self.by_name(), {}
         for split, sides in self._index.setting("sides", {}).items():
             taken = {groups.get(name): side for name, side in sides.items() if groups.get(name)}
             found[split] = {name: taken[g] for name, g in groups.items() if g in taken} | sides
@@ -91,11 +91,12 @@ class Groups:
             if stored | both != stored:
                 set_fact(self._index, "sides", stored | both)
 
-    def _current(self) -> dict[str, str]:
-        return dict(self._index.query('SELECT name, "group" FROM images'))
+    def by_name(self) -> dict[str, str]:
+        """Each image's group, in the order of adding."""
+        return dict(self._index.query('SELECT name, "group" FROM images ORDER BY position'))
 
     def _write(self, groups: Mapping[str, str]) -> None:
-        now = self._current()
+        now = self.by_name()
         self._index.regroup({n: group for n, group in groups.items() if now.get(n, group) != group})
 
     def _by(self, rule: Rule) -> dict[str, str]:

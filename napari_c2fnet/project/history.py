@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.project.project import Project
-from napari_c2fnet.project.records import LABELLED, Revision, current_author
+from napari_c2fnet.project.records import IMAGE, LABELLED, Revision, current_author
 
 # The labels that no other follows. There are several only where two people worked apart.
 UNFOLLOWED = """
@@ -68,11 +68,11 @@ def choose(project: Project, disagreement: Disagreement, label: Revision) -> Rev
 
 
 def same_objects(project: Project, first: Revision, second: Revision) -> bool:
-    """Whether they have the same objects of the same classes, however those are numbered."""
+    """Whether their objects, classes and attributes are the same, however those are numbered."""
     pairs = np.unique(project.read(first).astype(np.uint32) << 16 | project.read(second)).tolist()
     ids = [pair >> 16 for pair in pairs], [pair & 0xFFFF for pair in pairs]
     one, other = (
-        [label.class_of(i) if i else None for i in numbers]
+        [(i and label.class_of(i), label.details.attributes.get(i)) for i in (IMAGE, *numbers)]
         for label, numbers in zip((first, second), ids, strict=True)
     )
     return one == other and all(len(set(numbers)) == len(pairs) for numbers in ids)

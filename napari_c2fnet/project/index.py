@@ -17,12 +17,25 @@ from napari_c2fnet.project.records import (
     FORMAT,
     TO_DO,
     Entry,
+    ObjectClass,
+    Review,
     Revision,
     State,
     parse_classes,
 )
 
 INDEX = "index.sqlite"
+REVIEWS = """
+TABLE IF NOT EXISTS reviews (
+    key TEXT PRIMARY KEY, label TEXT NOT NULL, verdict TEXT NOT NULL, time REAL NOT NULL,
+    record TEXT NOT NULL
+)"""
+NEW_IN_FORMAT_2 = (
+    f"CREATE {REVIEWS}",
+    "CREATE INDEX IF NOT EXISTS reviews_by_label ON reviews (label)",
+    "CREATE INDEX IF NOT EXISTS reviews_by_verdict ON reviews (verdict)",
+    f"PRAGMA user_version = {FORMAT}",
+)
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS images (
@@ -39,7 +52,7 @@ CREATE TABLE IF NOT EXISTS revisions (
 );
 CREATE INDEX IF NOT EXISTS revisions_by_image ON revisions (name, position);
 CREATE TABLE IF NOT EXISTS settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-PRAGMA user_version = {FORMAT};
+{"; ".join(NEW_IN_FORMAT_2)};
 COMMIT;
 """
 FIELDS = [field.name for field in fields(Entry)]
@@ -86,6 +99,11 @@ class Index:
             except sqlite3.DatabaseError:  # Then nobody else can be writing to it either.
                 path.write_bytes(b"")
                 copy()
+
+    def migrate(self) -> None:
+        with self.transaction():
+            for statement in ("DROP TABLE IF EXISTS temp.reviews", *NEW_IN_FORMAT_2):
+                self.query(statement)
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock, self._explained():
@@ -144,10 +162,15 @@ class Index:
             if self._db.execute(sql, (name, *TO_DO)).rowcount:
                 self._note([("skipped", name, self.newest(name))])
 
-    def revisions(self, where: str = "1", *values: object) -> list[Revision]:
-        """Oldest first, in the order of saving: clocks can be wrong. Classes are by name."""
+    def revisions(
+        self, where: str = "1", *values: object, classes: Sequence[ObjectClass] = ()
+    ) -> list[Revision]:
+        """Oldest first, in the order of saving: clocks can be wrong.
+
+        Objects have the names that their classes have in `classes`, or else now.
+        """
         with self.parsing():
-            kinds = parse_classes(self.setting("classes", []))
+            kinds = classes or parse_classes(self.setting("classes", []))
         return self._revisions({key: c.name for c in kinds for key in c.keys}, where, values)
 
     def stored_revisions(self) -> list[Revision]:
@@ -184,6 +207,12 @@ class Index:
             )
             self.settle(revision.name)
 
+    def record_review(self, review: Review) -> bool:
+        """Says whether it was new."""
+        row = review.key, review.label, review.verdict, review.time, json.dumps(asdict(review))
+        sql = f"INSERT OR IGNORE INTO reviews VALUES ({placeholders(row)}) RETURNING 1"
+        return bool(self.query(sql, *row))
+
     def forget(self, name: str, key: str) -> None:
         with self.transaction():
             self.query("DELETE FROM revisions WHERE key = ?", key)
@@ -218,6 +247,8 @@ class Index:
             db.execute("PRAGMA synchronous = EXTRA")  # A commit then outlasts a power cut too.
             if create and version == 0:
                 db.executescript(SCHEMA)
+            elif version == 1:  # It may be read-only, or a colleague's, and never be migrated.
+                db.execute(f"CREATE TEMP {REVIEWS}")
             self._db, self._inode = db, self.path.stat().st_ino
             on_failure.pop_all()
 

@@ -4,7 +4,6 @@ import hashlib
 import os
 import sys
 import time
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
@@ -21,6 +20,7 @@ from napari_c2fnet.images.raster import MAX_OBJECTS
 from napari_c2fnet.images.scan import FrameChoice
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.adding import Added, Adder, name_prefixes
+from napari_c2fnet.project.attributes import Attributes
 from napari_c2fnet.project.classes import Classes
 from napari_c2fnet.project.file_identity import FileIdentity, register_folder, renamed_to
 from napari_c2fnet.project.groups import Groups
@@ -28,8 +28,18 @@ from napari_c2fnet.project.index import INDEX, Index, require_known, writing
 from napari_c2fnet.project.journal import JOURNAL
 from napari_c2fnet.project.models import Models
 from napari_c2fnet.project.queries import Queries
-from napari_c2fnet.project.records import FORMAT, Details, Entry, Revision, State
+from napari_c2fnet.project.records import (
+    FORMAT,
+    IMAGE,
+    Details,
+    Entry,
+    Revision,
+    State,
+    Verdict,
+    new_key,
+)
 from napari_c2fnet.project.repair.rebuild_index import adopt
+from napari_c2fnet.project.reviews import Reviews
 from napari_c2fnet.project.score_cache import ScoreCache
 from napari_c2fnet.project.store import STORE, MaskStore
 
@@ -83,6 +93,8 @@ class Project(Queries):
         self.index = Index(path / INDEX)
         self.store = MaskStore(path)
         self.classes = Classes(self.index)
+        self.attributes = Attributes(self.index)
+        self.reviews = Reviews(self.index, self.store)
         self.groups = Groups(self.index)
         self.models = Models(path / "models")
         self.scores = ScoreCache(path)
@@ -130,12 +142,13 @@ class Project(Queries):
         ):
             with self.index.transaction():
                 self.classes.migrate()
-                self.index.query(f"PRAGMA user_version = {FORMAT}")
+                self.index.migrate()
 
     def catch_up(self, progress: Progress = no_progress) -> None:
         """Takes in masks that the index lacks: a synced drive may have brought another's."""
         if adopt(self.index, self.store, progress)[0]:
             self.classes.include_stored()
+        self.reviews.catch_up()
 
     def close(self) -> None:
         """Closes every file, so that the project can be moved or deleted, also on Windows."""
@@ -186,6 +199,11 @@ class Project(Queries):
             [problem for part in parts for problem in part.problems],
             [mask for part in parts for mask in part.left_out],
         )
+
+    def usable_labels(self) -> list[Revision]:
+        """As `labels`, less those that a reviewer has sent back. Only these are learned from."""
+        sent_back = self.reviews.standing(Verdict.SENT_BACK)
+        return [label for label in self.labels() if label.name not in sent_back]
 
     def file(self, name: str, *, thorough: bool = False) -> Path:
         """The image's file, once it is known to be the one that was added.
@@ -276,6 +294,9 @@ class Project(Queries):
             ids = _object_ids(mask, entry)
             first, given = self.classes.names()[0], revision.details.classes
             names = {i: given.get(i, first) for i in object_ids(ids)}
+            answers = revision.details.attributes.items()
+            answers_kept = {i: values for i, values in answers if i == IMAGE or i in names}
+            revision = replace(revision, details=replace(revision.details, attributes=answers_kept))
             kinds = self.classes.include(names.values())
             named = revision.with_classes({i: kinds[name].name for i, name in names.items()})
             revision = revision.with_classes({i: kinds[n].keys[0] for i, n in names.items()})
@@ -291,9 +312,12 @@ class Project(Queries):
     def _save(
         self, name: str, mask: np.ndarray, state: State, details: Details, work: object
     ) -> Revision:
-        now = time.time_ns()
-        key = f"{now:x}-{uuid.uuid4().hex[:8]}"
-        picture = self.picture_checksum(name)
+        key, picture = new_key(), self.picture_checksum(name)
+        if details.attributes:
+            earlier = (revision.details.attributes for revision in self.revisions(name))
+            details = replace(
+                details, attributes=self.attributes.checked(details.attributes, earlier)
+            )
         try:
             with self.index.transaction():
                 self._identity.keep_served(self.entry(name), np.shape(mask))
@@ -302,7 +326,7 @@ class Project(Queries):
                 follows = dict.fromkeys((*details.follows, *(label.lineage if label else ())))
                 classes = {int(i): kind for i, kind in details.classes.items()}
                 details = replace(details, classes=classes, follows=tuple(follows))
-                when, last = now / 1e9, self.newest(name)
+                when, last = time.time(), self.newest(name)
                 # A merge puts the later draft on top, and this computer's clock may be behind.
                 if state is State.DRAFT and last and last.state is State.DRAFT:
                     when = max(when, last.time + 0.001)

@@ -106,6 +106,10 @@ class Queries:
         where = f"position IN (SELECT MAX(position) {later})"
         return self.index.revisions(where, after and after.key)
 
+    def every_label(self) -> list[Revision]:
+        """Also those that later ones have replaced."""
+        return self.index.revisions("state != 'draft'")
+
     def corrected_since(self, time: float) -> int:
         """How many images have got a label that is not simply the model's proposal."""
         sql = """

@@ -1,13 +1,18 @@
 """What a project knows about an image, and about each saved mask of it."""
 
 import getpass
+import json
 import os
 import re
+import time
+import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
+
+from napari_c2fnet.preferences import preferences
 
 FORMAT = 2
 """The version of a project's layout on disk."""
@@ -15,6 +20,9 @@ UNNAMED = "object"
 """The class of objects in a project that has named none."""
 ANCESTORS = 4
 """How many labels back a revision names. With more than one, losing a label breaks no line."""
+IMAGE = 0
+type Answers = dict[int, dict[str, str | float]]
+"""The values of attributes, by name, for each object's id. The image's own are under `IMAGE`."""
 
 
 class State(StrEnum):
@@ -87,9 +95,20 @@ def parse_classes(listed: list[dict[str, Any]]) -> list[ObjectClass]:
 
 def current_author() -> str:
     try:
-        return os.environ.get("C2FNET_AUTHOR") or getpass.getuser()
+        return os.environ.get("C2FNET_AUTHOR") or preferences().get("author") or getpass.getuser()
     except KeyError, OSError:  # A container's user may have no name.
         return "unknown"
+
+
+def new_key() -> str:
+    return f"{time.time_ns():x}-{uuid.uuid4().hex[:8]}"
+
+
+def _checked_key(key: str) -> str:
+    """A key names a folder, and may come from someone else's project."""
+    if not re.fullmatch(r"[0-9a-f-]+", key):
+        raise ValueError(f"{key!r} is not a key")
+    return key
 
 
 @dataclass(frozen=True)
@@ -97,6 +116,7 @@ class Details:
     """How a mask was made, and what its objects are.
 
     `classes` gives class names by object id. An object without one gets the first class.
+    `attributes` gives values by name for each object id, and under 0 for the image.
     """
 
     author: str = field(default_factory=current_author)
@@ -115,6 +135,7 @@ class Details:
     """The keys of the last few labels that it comes after. Saving adds the image's label."""
     weights: str = ""
     """The fingerprint of that `model`'s file. Masks from release 0.1.0 have none."""
+    attributes: Answers = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -153,11 +174,10 @@ class Revision:
         names: Mapping[str, str] = {},
     ) -> Revision:
         """From JSON, whose keys are always text. `names` are those of the classes, by key."""
-        # A key names a folder, and may come from someone else's project.
-        if not re.fullmatch(r"[0-9a-f-]+", key):
-            raise ValueError(f"{key!r} is not a key")
+        key = _checked_key(key)
         classes = {int(i): names.get(kind, kind) for i, kind in details["classes"].items()}
         parsed: dict[str, Any] = {"classes": classes, "follows": tuple(details.get("follows", ()))}
+        parsed["attributes"] = {int(i): x for i, x in details.get("attributes", {}).items()}
         return cls(
             key, name, State(state), time, Details(**details | parsed), names.get("", UNNAMED)
         )
@@ -177,3 +197,38 @@ class Revision:
     def lineage(self) -> tuple[str, ...]:
         """What a revision that comes after this label follows."""
         return (*self.details.follows, self.key)[-ANCESTORS:]
+
+
+class Verdict(StrEnum):
+    APPROVED = "approved"
+    SENT_BACK = "sent back"
+
+
+@dataclass(frozen=True)
+class Review:
+    """What someone has said of one label. It never changes; a later one takes its place."""
+
+    key: str
+    label: str
+    """The key of the revision that was looked at."""
+    verdict: Verdict
+    reviewer: str
+    time: float
+    comment: str = ""
+    place: tuple[int, int] | None = None
+    """The (row, column) that the comment is about."""
+
+    @classmethod
+    def parse(cls, fields: dict[str, Any]) -> Review:
+        key, place = _checked_key(fields["key"]), fields["place"] and tuple(fields["place"])
+        parsed: dict[str, Any] = {"key": key, "verdict": Verdict(fields["verdict"]), "place": place}
+        return cls(**fields | parsed)
+
+    @classmethod
+    def from_json(cls, text: str) -> Review:
+        return cls.parse(json.loads(text))
+
+    @property
+    def description(self) -> str:
+        said = f": {self.comment}" if self.comment else ""
+        return f"{self.verdict.capitalize()} by {self.reviewer}{said}"

@@ -15,9 +15,11 @@ from numcodecs import Zstd
 
 from napari_c2fnet.errors import DamageError
 from napari_c2fnet.files import atomic_write, deferred_flush, rename, sync
-from napari_c2fnet.project.records import FORMAT
+from napari_c2fnet.project.records import FORMAT, new_key
 
 STORE = "labels.zarr"
+REVIEWS, SNAPSHOTS = "reviews", "snapshots"
+"""Groups beside the arrays. Each record in one is a group with nothing but attributes."""
 CHUNK = "c.0.0"
 METADATA = "zarr.json"
 CODEC = Zstd(level=1, checksum=True)
@@ -42,10 +44,8 @@ class MaskStore:
 
     def describe(self, facts: dict[str, Any]) -> None:
         """The group's attributes hold what is needed to understand its arrays."""
-        attributes = {"format": FORMAT} | facts
-        group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
         with atomic_write(self.path / METADATA) as partial:
-            partial.write_text(json.dumps(group, indent=1), "ascii")
+            partial.write_text(json.dumps(_group({"format": FORMAT} | facts), indent=1), "ascii")
 
     def description(self) -> dict[str, Any]:
         """Empty if it cannot be read."""
@@ -54,7 +54,24 @@ class MaskStore:
         return {}
 
     def keys(self) -> list[str]:
-        return sorted(path.name for path in self.path.glob("[!.@]*") if path.is_dir())
+        return sorted(set(_folders(self.path)) - {REVIEWS, SNAPSHOTS})
+
+    def record_keys(self, kind: str) -> list[str]:
+        return sorted(_folders(self.path / kind))
+
+    def record(self, kind: str, key: str) -> dict[str, Any]:
+        return self.attributes(f"{kind}/{key}")
+
+    def write_record(self, kind: str, key: str, attributes: dict[str, Any]) -> None:
+        """It appears whole and on the disk, or not at all. One of the same key is kept."""
+        for path, content in ((kind, {}), (f"{kind}/{key}", _signed(attributes))):
+            if not (target := self.path / path).exists():
+                (folder := self._incoming / new_key()).mkdir(parents=True)
+                (folder / METADATA).write_text(json.dumps(_group(content)), "ascii")
+                with deferred_flush():
+                    sync(folder / METADATA)
+                    sync(folder)
+                sync(rename(folder, target).parent)
 
     def write(
         self,
@@ -67,9 +84,7 @@ class MaskStore:
 
         `make_way` removes an array of the same key, at the last moment.
         """
-        attributes = json.loads(json.dumps(attributes))
-        metadata = _metadata(mask.shape, mask.dtype.name)
-        metadata["attributes"] = attributes | {"checksum": _checksum(attributes)}
+        metadata = _metadata(mask.shape, mask.dtype.name) | {"attributes": _signed(attributes)}
         with self.batch():
             self._staged[key] = make_way
             (folder := self._incoming / key).mkdir(parents=True)
@@ -194,6 +209,19 @@ def _metadata(shape: tuple[int, ...], dtype: str) -> dict[str, Any]:
         "node_type": "array",
         "storage_transformers": [],
     }
+
+
+def _folders(parent: Path) -> Iterator[str]:
+    return (path.name for path in parent.glob("[!.@]*/"))
+
+
+def _group(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+
+
+def _signed(attributes: dict[str, Any]) -> dict[str, Any]:
+    attributes = json.loads(json.dumps(attributes))
+    return attributes | {"checksum": _checksum(attributes)}
 
 
 def _checksum(attributes: dict[str, Any]) -> int:

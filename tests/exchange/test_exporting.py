@@ -47,7 +47,13 @@ def files(folder):
 def test_png_holds_labels_only_and_tells_of_unaccepted_edits(project, out, objects):
     out.mkdir()
     result = export_labels(project, out)
-    assert files(out) == ["images/a.jpg", "images/empty.png", "masks/a.png", "masks/empty.png"]
+    assert files(out) == [
+        "datasheet.md",
+        "images/a.jpg",
+        "images/empty.png",
+        "masks/a.png",
+        "masks/empty.png",
+    ]
     np.testing.assert_array_equal(Image.open(out / "masks/a.png"), (objects > 0) * 255)
     assert "Unaccepted edits on 2 images were left out" in result.summary
 
@@ -199,7 +205,7 @@ def test_only_an_earlier_export_is_overwritten_and_only_when_asked(project, out)
         export_labels(
             project, out, format, split=(1, 1) if format == "yolo" else None, overwrite=True
         )
-    assert files(out) == ["objects.csv"]
+    assert files(out) == ["datasheet.md", "objects.csv"]
     with pytest.raises(LabelError, match="not empty"):
         export_labels(project, out)
     (out / "thesis.docx").touch()
@@ -240,7 +246,7 @@ def test_a_missing_image_is_reported_and_leaves_no_lone_mask(project, out):
     (project.path.parent / "images/a.jpg").unlink()
     [problem] = export_labels(project, out).problems
     assert "a.jpg" in problem
-    assert files(out) == ["images/empty.png", "masks/empty.png"]
+    assert files(out) == ["datasheet.md", "images/empty.png", "masks/empty.png"]
     shutil.rmtree(project.path.parent / "images")
     with pytest.raises(LabelError):
         export_labels(project, out, overwrite=True)

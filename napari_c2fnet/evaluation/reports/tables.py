@@ -87,7 +87,7 @@ def scores_text(summary: Summary) -> str:
     rows[1][1] = str(len(evaluation.samples))
     title = f"{evaluation.dataset.name}: {len(evaluation.samples)} images"
     title += f" in {summary.group_count} groups" * any(summary.groups)
-    return "\n\n".join([title, _aligned(rows), *summary.notes])
+    return "\n\n".join([title, aligned(rows), *summary.notes])
 
 
 def scores_json(summary: Summary) -> dict[str, Any]:
@@ -150,10 +150,10 @@ def statistics_text(statistics: Statistics) -> str:
         [t, *map(amount, figures[q].values())] for q, t in QUANTITIES.items() if q in figures
     ]
     counts = [[name.capitalize(), str(n)] for name, n in figures["attributes"].items()]
-    return "\n\n".join([title, _aligned(spreads), _aligned(counts)]).rstrip()
+    return "\n\n".join([title, aligned(spreads), aligned(counts)]).rstrip()
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
+def aligned(rows: Sequence[Sequence[str]]) -> str:
     rows = [["".join(c if c.isprintable() else "?" for c in cell) for cell in row] for row in rows]
     count = max(map(len, rows), default=0)
     widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(count)]

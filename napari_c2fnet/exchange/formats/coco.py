@@ -26,7 +26,7 @@ from napari_c2fnet.exchange.import_source import (
 )
 from napari_c2fnet.exchange.rasterising import Rasteriser, corners, turned
 from napari_c2fnet.marks import Box
-from napari_c2fnet.project.records import ObjectClass
+from napari_c2fnet.project.records import IMAGE, ObjectClass
 
 
 def compact(fields: dict[str, Any]) -> dict[str, Any]:
@@ -152,7 +152,7 @@ def _encode(thing: MaskObject, shape: Shape) -> str:
 
 
 def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectClass]) -> None:
-    """`images/`, and `annotations.json` with run lengths. Nothing is lost."""
+    """`images/`, and `annotations.json` with run lengths and `attributes`. Nothing is lost."""
     # Annotations are written as they come, so that none is held in memory.
     categories = [{"id": i, "name": kind.name} for i, kind in enumerate(classes, 1)]
     for part, members in groupby(items, lambda item: item.part):
@@ -169,11 +169,17 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
                     item.entry.shape,
                 )
                 images.append({"id": number, "file_name": name, "height": rows, "width": columns})
+                images[-1] |= _attributes(item, IMAGE)
                 for thing in item.objects():
                     count += 1
                     fields = {"id": count, "image_id": number} | _annotation(thing, (rows, columns))
+                    fields |= _attributes(item, thing.id)
                     file.write(("\n" if count == 1 else ",\n") + json.dumps(fields))
             file.write(f'\n],\n"images": {json.dumps(images)}}}\n')
+
+
+def _attributes(item: ExportItem, number: int) -> dict[str, Any]:
+    return {"attributes": values} if (values := item.attributes(number)) else {}
 
 
 def _annotation(thing: MaskObject, shape: Shape) -> dict[str, Any]:

@@ -4,13 +4,14 @@ import csv
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from napari_c2fnet.exchange.export_items import ExportItem
-from napari_c2fnet.project.records import ObjectClass
+from napari_c2fnet.project.records import IMAGE, ObjectClass
 
 IMAGE_COLUMNS = ("image", "group", "split", "image_width", "image_height", "author", "time")
 OBJECT_COLUMNS = ("object", "class", "area", "x", "y", "width", "height")
-NOTHING = ("", "", 0, "", "", "", "")
+NOTHING: tuple[Any, ...] = ("", "", 0, "", "", "", "")
 load = None
 
 
@@ -18,17 +19,23 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
     """`objects.csv`, with no pixels.
 
     The columns are the image, group, split, size, author, UTC time, id, class, area and box.
+    Attributes follow, as `image.NAME` and `object.NAME`.
     """
     # Without the byte-order mark, Excel garbles names that are not ASCII.
     with (folder / "objects.csv").open("w", encoding="utf-8-sig", newline="") as file:
         table = csv.writer(file)
-        table.writerow(IMAGE_COLUMNS + OBJECT_COLUMNS)
-        for item in items:
+        for done, item in enumerate(items):
+            if not done:
+                asked = (f"{each.of}.{each.name}" for each in item.defined)
+                table.writerow([*IMAGE_COLUMNS, *OBJECT_COLUMNS, *asked])
             entry, author = item.entry, item.revision.details.author
             time = datetime.fromtimestamp(item.revision.time, UTC).isoformat(timespec="seconds")
             image = (entry.name, entry.group, item.part, entry.columns, entry.rows, author, time)
             things = [(t.id, classes[t.kind].name, t.area, *t.xywh) for t in item.objects()]
-            table.writerows(map(escape_formula, image + thing) for thing in things or [NOTHING])
+            for thing in things or [NOTHING]:
+                values = item.attributes(IMAGE) | item.attributes(thing[0] or IMAGE)
+                answers = (values.get(each.name, "") for each in item.defined)
+                table.writerow(map(escape_formula, (*image, *thing, *answers)))
 
 
 def escape_formula(cell: object) -> object:

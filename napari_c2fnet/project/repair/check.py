@@ -18,6 +18,7 @@ from napari_c2fnet.project.project import Project, attributes_of, conflicted_cop
 from napari_c2fnet.project.records import FORMAT, Revision
 from napari_c2fnet.project.repair.rebuild_index import adopt, described, rebuild_index, set_aside
 from napari_c2fnet.project.repair.relink_images import relink_images
+from napari_c2fnet.project.store import REVIEWS, SNAPSHOTS
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def check_project(
         with Project.open(path) as project:
             repairer = _Repairer(project, repaired, problems)
             repairer.masks(progress)
+            repairer.records()
             repairer.classes()
             repairer.models()
             repairer.caches()
@@ -79,6 +81,7 @@ def _index_is_sound(path: Path) -> bool:
             for (key,) in index.query("SELECT key FROM settings"):
                 index.setting(key)
             index.entries(), index.revisions(), project.classes.all()
+            project.attributes.all(), project.reviews.all()
             return not index.query("PRAGMA foreign_key_check")
     except DamageError:
         return False
@@ -171,6 +174,23 @@ class _Repairer:
         elif was_label:
             outcome = f"its label is now the last good one, by {label.author_and_time}"
         self.problems.append(f"{name}: {what} was damaged or missing, and is set aside; {outcome}")
+
+    def records(self) -> None:
+        """A review can be made again from its row, and its row from it. A snapshot has no copy."""
+        self.project.reviews.catch_up()
+        with self.index.transaction():
+            rows = {review.key: review for review in self.project.reviews.all()}
+            for kind in (REVIEWS, SNAPSHOTS):
+                for key in {*self.store.record_keys(kind), *(rows if kind == REVIEWS else ())}:
+                    try:
+                        self.store.record(kind, key)
+                    except DamageError:
+                        set_aside(self.project.path, path := self.store.path / kind / key)
+                        if key in rows:
+                            self.store.write_record(kind, key, asdict(rows[key]))
+                            self.repaired.append("A review was damaged, and is restored.")
+                        else:
+                            self.problems.append(f"{path}: damaged, and set aside")
 
     def classes(self) -> None:
         with self.index.transaction():

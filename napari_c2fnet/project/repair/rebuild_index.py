@@ -16,6 +16,7 @@ from napari_c2fnet.project.facts import FACTS
 from napari_c2fnet.project.index import INDEX, Index
 from napari_c2fnet.project.journal import events
 from napari_c2fnet.project.records import LABELLED, Entry, Revision
+from napari_c2fnet.project.reviews import Reviews
 from napari_c2fnet.project.store import MaskStore
 
 
@@ -39,6 +40,7 @@ def rebuild_index(project: Path, progress: Progress) -> None:
                     if key in FACTS and value:
                         index.set(key, value)
                 adopt(index, store, progress)
+                Reviews(index, store).catch_up()
                 for name, newest in skipped.items():
                     if index.newest(name) == newest:
                         index.skip(name)

@@ -62,11 +62,16 @@ def merge_projects(
     figures = {
         "New or newer labels": counts["labels"],
         "Drafts": counts["drafts"],
+        "Reviews": counts["reviews"],
         "Images new to the project": counts["images"],
         "Unfinished edits now in the history, below a newer mask": counts["buried"],
         "Disagreements to review": waiting,
     }
-    head = "Merged." if counts["revisions"] or counts["skips"] else "Nothing new to merge."
+    head = (
+        "Merged."
+        if counts["revisions"] or counts["skips"] or counts["reviews"]
+        else "Nothing new to merge."
+    )
     summary = head + "".join(f" {what}: {count:,}." for what, count in figures.items() if count)
     return Merged(counts["revisions"], counts["labels"], waiting, summary, problems)
 
@@ -103,6 +108,7 @@ class Merger:
 
     def take(self, entries: Sequence[Entry], progress: Progress) -> None:
         self._take_classes()
+        self._take_attributes()
         worked_on = [entry for entry in entries if entry.state is not State.UNSEEN]
         with deferred_flush(self.ours.path):
             done = 0
@@ -125,6 +131,16 @@ class Merger:
                 self._classes[kind.name] = ours.name
             elif kind is not DEFAULT:
                 self.ours.classes.add(kind.name, kind.colour)
+
+    def _take_attributes(self) -> None:
+        """Where both sides have a choice of the same name, it gets the choices of both."""
+        own = {each.name: each.choices for each in self.ours.attributes.all()}
+        for each in self.theirs.attributes.all():
+            choices = [*own.get(each.name, ()), *each.choices]
+            try:
+                self.ours.attributes.add(each.name, choices if each.choices else each.kind, each.of)
+            except ProjectError as error:
+                self.problems.append(f"{self.theirs.path}: its attribute is another kind: {error}")
 
     def _take_groups(self, entries: Sequence[Entry]) -> None:
         """Where we have no side for an image, or no rule of our own for groups, theirs counts."""
@@ -156,6 +172,8 @@ class Merger:
                 with self.ours.index.transaction():
                     if not self.ours.index.revisions("key = ?", revision.key):
                         self._copy(revision, name, newest=revision == revisions[-1])
+                    for review in self.theirs.reviews.all("label = ?", revision.key):
+                        self.counts["reviews"] += self.ours.reviews.put(review)
             except (DamageError, LabelError) as error:
                 self.problems.append(f"{entry.name}: {error}")
         self._settle_if_alike(name)
@@ -194,14 +212,14 @@ class Merger:
         with self.ours.index.transaction():
             labels = conflicting_labels(self.ours, name)
             if labels and self.ours.label(name) not in labels:  # It came by a line that we lacked.
-                restore(self.ours, labels[0])
+                self.ours.reviews.pass_on(labels[:1], restore(self.ours, labels[0]))
                 labels = conflicting_labels(self.ours, name)
             if not (
                 same := [other for other in labels[1:] if same_objects(self.ours, labels[0], other)]
             ):
                 return
             newest = self.ours.revisions(name)[-1]
-            restore(self.ours, labels[0], over=same)
+            self.ours.reviews.pass_on([labels[0], *same], restore(self.ours, labels[0], over=same))
             if newest.state is State.DRAFT:
                 restore(self.ours, newest)
 

@@ -1,0 +1,126 @@
+"""The questions that a project asks about each object or image, such as its Paris type or blur."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from napari_c2fnet.errors import LabelError, ProjectError
+from napari_c2fnet.project.facts import set_fact
+from napari_c2fnet.project.index import Index
+from napari_c2fnet.project.records import IMAGE, Answers
+
+KINDS = ("choice", "number", "text")
+BUILT_IN = ("class", "author", "reviewer", "review", "state", "group", "model")
+"""What can be searched for besides attributes."""
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    of: Literal["object", "image"] = "object"
+    kind: str = "text"
+    choices: Sequence[str] = ()
+
+    @property
+    def description(self) -> str:
+        return f"{self.name} (of each {self.of}): {', '.join(self.choices) or self.kind}"
+
+    def parse(self, value: object) -> str | float:
+        """The value as it is stored. A choice may be typed in any letter case."""
+        text = str(value).strip()
+        if self.kind == "choice":
+            for choice in self.choices:
+                if choice.casefold() == text.casefold():
+                    return choice
+            raise LabelError(f"{self.name}: {text} is not one of {', '.join(self.choices)}")
+        if self.kind == "text":
+            return text
+        # A comma before exactly three digits may group thousands, or may be a decimal point.
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+            raise LabelError(f"{self.name}: {text} can be read in two ways; leave out the comma")
+        try:
+            if math.isfinite(number := float(text.replace(",", "."))):
+                return int(number) if number.is_integer() else number
+        except ValueError:
+            pass
+        raise LabelError(f"{self.name}: {text} is not a number")
+
+
+def kind_of(text: str) -> str | list[str]:
+    """What someone has typed: "text", "number", or choices with commas or semicolons between."""
+    choices = re.split("[,;]", text)
+    return choices if choices[1:] else text.strip().casefold()
+
+
+def parse_attributes(listed: Sequence[Mapping[str, Any]]) -> list[Attribute]:
+    return [Attribute(**{**each, "choices": tuple(each["choices"])}) for each in listed]
+
+
+class Attributes:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+
+    def all(self) -> list[Attribute]:
+        """Each has a `name`, `of`, `kind` and `choices`."""
+        with self._index.parsing():
+            return parse_attributes(self._index.setting("attributes", []))
+
+    def add(
+        self,
+        name: str,
+        kind: str | Sequence[str] = "text",
+        of: Literal["object", "image"] = "object",
+    ) -> None:
+        """Defines an attribute of each "object" or "image". `kind` is "text", "number" or a list.
+
+        The list holds the choices. Adding a name again changes its choices, and no saved value.
+        """
+        name = name.strip()
+        if not re.fullmatch(r"[^=<>!,]+", name) or name.casefold() in BUILT_IN:
+            taken = ", ".join(BUILT_IN)
+            raise ProjectError(f"an attribute needs a name without = < > ! or , and not {taken}")
+        if isinstance(kind, str):
+            new = Attribute(name, of, kind)
+        else:
+            choices = tuple(dict.fromkeys(filter(None, map(str.strip, kind))))
+            new = Attribute(name, of, "choice", choices)
+        if new.kind not in KINDS or (new.kind == "choice" and not new.choices):
+            raise ProjectError(f"{name}: must be text, number, or choices such as yes,no")
+        if of not in ("object", "image"):
+            raise ProjectError(f"{name}: must be of an object or of an image, not {of}")
+        with self._index.transaction():
+            known = {each.name.casefold(): each for each in self.all()}
+            old = known.get(name.casefold(), new)
+            if (old.name, old.of, old.kind) != (name, of, new.kind):
+                raise ProjectError(f"{old.name} is a {old.kind} of each {old.of} already")
+            if known.get(name.casefold()) != new:
+                self._write(list((known | {name.casefold(): new}).values()))
+
+    def remove(self, name: str) -> None:
+        """Stops asking for it and exporting it. Labels keep their values, in case it comes back."""
+        with self._index.transaction():
+            if name not in (each.name for each in self.all()):
+                raise ProjectError(f"there is no attribute named {name}")
+            self._write([each for each in self.all() if each.name != name])
+
+    def checked(self, answers: Answers, earlier: Iterable[Answers]) -> Answers:
+        """As they are stored. A value from an `earlier` mask passes, whatever is defined now."""
+        kept = {pair for each in earlier for values in each.values() for pair in values.items()}
+        defined = {(each.name, each.of == "image"): each for each in self.all()}
+        result: Answers = {}
+        for number, values in answers.items():
+            for name, value in values.items():
+                if (name, value) not in kept:
+                    if not (attribute := defined.get((name, number == IMAGE))):
+                        of = "images" if number == IMAGE else "objects"
+                        raise LabelError(f"the project has no attribute of {of} named {name}")
+                    value = attribute.parse(value)
+                result.setdefault(int(number), {})[name] = value
+        return result
+
+    def _write(self, attributes: Sequence[Attribute]) -> None:
+        set_fact(
+            self._index, "attributes", [asdict(x) | {"choices": [*x.choices]} for x in attributes]
+        )
