@@ -14,7 +14,9 @@ nav:
   - Tutorial: docs/tutorial.md
   - How to:
       - docs/label-images.md
+      - docs/objects.md
       - docs/label-video.md
+      - docs/review.md
       - docs/import.md
       - docs/export.md
       - docs/fine-tune.md

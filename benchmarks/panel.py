@@ -18,7 +18,7 @@ from scale import pretend_work, print_table, write_images
 from napari_c2fnet import Project
 from napari_c2fnet._qt.dialogs.disagreements import DisagreementsDialog
 from napari_c2fnet._qt.dialogs.history import HistoryDialog
-from napari_c2fnet._qt.dialogs.review import ReviewDialog
+from napari_c2fnet._qt.dialogs.surest import SurestDialog
 from napari_c2fnet._qt.dialogs.versions import VersionsDialog
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -31,6 +31,7 @@ def measure(window: Window, home: Path, count: int) -> dict[str, str]:
         project.add(home / "images")
         pretend_work(project)
     workspace, panel = window.workspace, window.panel
+    panel.tabs.setCurrentWidget(panel.images)
     # The pretended labels have no arrays, so there is nothing to rank them by.
     workspace.finetuner._score = lambda request: None
 
@@ -61,7 +62,7 @@ def measure(window: Window, home: Path, count: int) -> dict[str, str]:
 
     def choose(title: str) -> None:
         panel.images.filter.setCurrentText(title)
-        panel.images.images.reload()
+        panel.images.filter.textActivated.emit(title)
 
     times = {
         "open, to the first image": timed(
@@ -76,8 +77,16 @@ def measure(window: Window, home: Path, count: int) -> dict[str, str]:
     timed(lambda: choose("All"), listed)
     times["find by name"] = timed(lambda: panel.images.search.setText("1"), listed)
     panel.images.search.clear()
+    times["find by class"] = timed(lambda: panel.images.search.setText("class=object"), listed)
+    panel.images.search.clear()
+    times["begin a review"] = timed(
+        lambda: workspace.set_reviewing(True), lambda _: not window.controller.busy and listed(None)
+    )
+    workspace.set_reviewing(False)
     times["versions"] = timed(opened(VersionsDialog), lambda dialog: dialog.list.count())
-    times["review a page"] = timed(opened(ReviewDialog), lambda _: not workspace.tasks.running)
+    times["a page of the surest proposals"] = timed(
+        opened(SurestDialog), lambda _: not workspace.tasks.running
+    )
     for title, dialog in {"history": HistoryDialog, "disagreements": DisagreementsDialog}.items():
         times[title] = timed(opened(dialog), lambda dialog: dialog.list.isEnabled())
     workspace.close()

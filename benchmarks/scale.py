@@ -1,7 +1,7 @@
 """A project of many tiny images, without viewer or model: `python benchmarks/scale.py [COUNT…]`.
 
-Half of the images count as labelled, by rows in the index that have no arrays. The queue's scores
-are random.
+Half of the images count as labelled, and half of those as reviewed, by rows in the index that
+have no arrays. The queue's scores are random.
 """
 
 import io
@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from napari_c2fnet import Project
+from napari_c2fnet import Project, compare_snapshots, find_images, take_snapshot, team_report
 from napari_c2fnet.project.history import disagreements
-from napari_c2fnet.project.records import Details, Revision, State
+from napari_c2fnet.project.records import Details, Review, Revision, State, Verdict
 from napari_c2fnet.project.score_cache import Score
 from napari_c2fnet.queue.ranking import Queue
 from napari_c2fnet.session.session import Session
@@ -47,6 +47,9 @@ def pretend_work(project: Project) -> None:
     with project.index.transaction():
         for place, name in enumerate(names[: len(names) // 2], 1):
             project.index.record(Revision(f"{place:025x}", name, State.ACCEPTED, 0, details), place)
+            if place % 2:
+                verdict = Verdict.APPROVED if place % 20 > 1 else Verdict.SENT_BACK
+                project.index.record_review(Review(f"{place:x}", f"{place:025x}", verdict, "", 0))
     for start in range(0, len(names), 1000):
         batch = names[start : start + 1000]
         summaries = generator.normal(size=(len(batch), 384))
@@ -79,6 +82,10 @@ def measure(home: Path, count: int) -> dict[str, float]:
         times["list the images"] = timed(project.entries, 1)
         times["list the labels"] = timed(project.labels, 1)
         times["list the disagreements"] = timed(lambda: disagreements(project), 1)
+        times["find by class"] = timed(lambda: find_images(project, "class=object"), 1)
+        times["team report"] = timed(lambda: team_report(project), 1)
+        times["take a snapshot"] = timed(lambda: take_snapshot(project, "first"), 1)
+        times["compare with it"] = timed(lambda: compare_snapshots(project, "first"), 1)
         for order in "shuffled", "doubtful":
             times[f"pick three, {order}"] = timed(lambda o=order: Queue(project, o).picks(3))
         session, turns = Session(project), []

@@ -15,6 +15,7 @@ import numpy as np
 from qtpy.QtCore import QEvent
 from sets import TESTS, examples, parser
 
+from napari_c2fnet import Project
 from napari_c2fnet.evaluation.simulated_annotator import next_click
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -31,6 +32,7 @@ def main() -> None:
     arguments.add_argument("--size", type=int, nargs=2, default=(1920, 1080))
     arguments.add_argument("--images", type=int, default=20)
     arguments.add_argument("--finetuning", action="store_true", help="with a fine-tune running")
+    arguments.add_argument("--objects", type=int, default=0, help="begin from so many discs")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, truths = Path(scratch, "frames"), {}
@@ -39,7 +41,23 @@ def main() -> None:
         for number, (image, truth) in frames:
             cv2.imwrite(folder / f"{number}.jpg", cv2.resize(image[..., ::-1], options.size))
             truths[f"{number}.jpg"] = truth
+        if options.objects:
+            add_discs(folder, truths, options)
         measure(folder, truths, options)
+
+
+def add_discs(folder: Path, truths: dict[str, np.ndarray], options) -> None:
+    """As drafts, each with a grid of small objects. The annotator wants the polyp as well."""
+    ids, across = np.zeros(options.size[::-1], np.uint16), int((2 * options.objects) ** 0.5)
+    pitch = options.size[0] // across
+    for number in range(options.objects):
+        middle = (np.array(divmod(number, across))[::-1] + 0.5) * pitch
+        cv2.circle(ids, middle.astype(int).tolist(), pitch // 5, number + 1, -1)
+    with Project.open(folder.with_suffix(".c2fnet"), create=True) as project:
+        project.add(folder)
+        for name, truth in truths.items():
+            project.draft(name, ids)
+            truths[name] = cv2.resize(truth.view(np.uint8), options.size).view(bool) | (ids > 0)
 
 
 def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
@@ -61,6 +79,7 @@ def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
     first = until_drawn(began, lambda: layers.render and layers.render.step.ids)
     print(f"panel to first proposal: {first / 1000:.1f} s")
     window.workspace.set_auto(False)
+    window.wait(lambda: window.controller.editor.prediction)
     for _ in range(8 * options.finetuning):
         window.press("A")
     waits = {"click": [], "sharper answer": [], "accept to next": []}

@@ -15,18 +15,20 @@ from typing import Any, get_type_hints
 import typer
 
 import napari_c2fnet
-from napari_c2fnet._qt.canvas.keys import KEYS
+from napari_c2fnet._qt.canvas.keys import CLASS_KEYS, KEYS
 from napari_c2fnet.cli import app
 from napari_c2fnet.exchange.formats import EXPORTS, FORMATS
+from napari_c2fnet.project.attributes import Attributes
 from napari_c2fnet.project.classes import Classes
 from napari_c2fnet.project.groups import Groups
 from napari_c2fnet.project.models import Models
+from napari_c2fnet.project.reviews import Reviews
 
 DOCS = Path(__file__).parent
 PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 MEMBERS = {
     "Segmenter": "look look_at_all",
-    "View": "propose probabilities quality correct answers",
+    "View": "propose objects hint probabilities quality correct answers",
     "Project": "open close add counts entries image mask label labels revisions read accept draft "
     "skip",
     "Queue": "picks suspects",
@@ -35,6 +37,8 @@ MEMBERS = {
 NOT_CALLED = ("C2FNetError", "View", "Project")
 OF_A_PROJECT = {
     "classes": (Classes, "add all rename merge remove undo"),
+    "attributes": (Attributes, "add all remove"),
+    "reviews": (Reviews, "approve send_back of standing"),
     "groups": (Groups, "sizes set"),
     "models": (Models, "file versions use go_back save_as adopt"),
 }
@@ -46,7 +50,11 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def keys() -> Iterator[str]:
-    rows = ((f"`{letter}`", key.title, key.tooltip) for letter, key in KEYS.items())
+    rows = (
+        (f"`{letter}`", key.title, key.tooltip)
+        for letter, key in KEYS.items()
+        if letter not in CLASS_KEYS
+    )
     yield table(("Key", "Button", "What it does"), rows)
 
 

@@ -29,7 +29,7 @@ def follow_the_tutorial(window: Window, home: Path) -> None:
 
     def choose(name: str) -> None:
         images = window.panel.images
-        images.table.scrollTo(row := images.rows.index(images.images.rows[name], 0))
+        images.table.scrollTo(row := images.rows.index(images.images.listing.rows[name], 0))
         QTest.mouseClick(images.table.viewport(), LEFT, pos=images.table.visualRect(row).center())
         window.wait(lambda: window.name == name and window.controller.editor.prediction)
         window.settle()

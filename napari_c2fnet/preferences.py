@@ -17,6 +17,7 @@ def preferences() -> dict[str, Any]:
 
 
 def prefer(key: str, value: object) -> None:
-    data_folder().mkdir(parents=True, exist_ok=True)
-    with atomic_write(data_folder() / FILE) as partial:
-        partial.write_text(json.dumps(preferences() | {key: value}, indent=1), "ascii")
+    with suppress(OSError):  # Then it is asked for again at the next start.
+        data_folder().mkdir(parents=True, exist_ok=True)
+        with atomic_write(data_folder() / FILE) as partial:
+            partial.write_text(json.dumps(preferences() | {key: value}, indent=1), "ascii")

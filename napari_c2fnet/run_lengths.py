@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+FEW_RUNS = 1000
+"""With more pixels than this for each run, filling the runs is faster than `np.repeat`."""
+
 
 @dataclass(frozen=True, eq=False)
 class RunLengths:
@@ -21,13 +24,21 @@ class RunLengths:
 
     def array(self) -> np.ndarray:
         """A new array each time."""
-        # Masks have few runs, and filling them is several times faster than `np.repeat`.
         ends, filled = np.cumsum(self.lengths), np.flatnonzero(self.values)
+        if len(filled) * FEW_RUNS > ends[-1]:
+            return np.repeat(self.values, self.lengths).reshape(self.shape)
         flat = np.zeros(ends[-1], self.values.dtype)
         runs = (x[filled].tolist() for x in (ends - self.lengths, ends, self.values))
         for start, end, value in zip(*runs, strict=True):
             flat[start:end] = value
         return flat.reshape(self.shape)
+
+    def covers_as(self, other: RunLengths) -> bool:
+        """Whether the same pixels are not 0."""
+        return np.array_equal(self._edges(), other._edges())
+
+    def _edges(self) -> np.ndarray:
+        return (np.cumsum(self.lengths) - self.lengths)[np.diff(self.values > 0, prepend=False)]
 
     def equals(self, other: RunLengths) -> bool:
         same_values = np.array_equal(self.values, other.values)

@@ -57,6 +57,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def private_data_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("C2FNET_DATA", str(tmp_path / "user-data"))
+    monkeypatch.setenv("C2FNET_AUTHOR", "")  # The panel sets it, and this puts it back.
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,15 @@
 """The base of every entry in the Plugins menu. All docks of one viewer share one workspace."""
 
 import atexit
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from napari.utils.notifications import show_error
 from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
+from napari_c2fnet._qt.canvas.banner import Banner
 from napari_c2fnet._qt.canvas.canvas import NapariCanvas
 from napari_c2fnet._qt.loop import QtLoop
 from napari_c2fnet._qt.widgets import confirmed
@@ -21,10 +23,16 @@ class _Shared:
     def __init__(self, viewer: Any) -> None:
         self.key, self.docks, loop = id(viewer), set[int](), QtLoop()
         self.workspace = Workspace(loop, partial(NapariCanvas, viewer, loop))
+        self.banner = Banner(viewer, self.workspace)
+        self.workspace.events.keys_changed.connect(self._rebind)
         fail = self.workspace.messages.fail
         self.listener = Listener(lambda text: loop.call_soon_threadsafe(partial(fail, text)))
         log.addHandler(self.listener)
         atexit.register(self.workspace.close)
+
+    def _rebind(self) -> None:
+        if controller := self.workspace.controller:
+            cast(NapariCanvas, controller.canvas).bind_keys()
 
     def release(self, dock: int) -> None:
         self.docks.discard(dock)
@@ -34,6 +42,8 @@ class _Shared:
             atexit.unregister(self.workspace.close)
             if problem := self.workspace.close():
                 show_error(f"The last edits were not saved. {problem}")
+            with suppress(RuntimeError):  # The window may have gone first.
+                self.banner.release()
 
 
 _shared: dict[int, _Shared] = {}

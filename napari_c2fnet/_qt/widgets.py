@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 from psygnal import SignalInstance
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QAbstractItemModel, Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
     QFrame,
     QHBoxLayout,
+    QHeaderView,
     QLabel,
+    QLineEdit,
     QMenu,
     QMessageBox,
     QProgressBar,
     QPushButton,
+    QTableView,
     QVBoxLayout,
     QWidget,
 )
@@ -72,6 +75,30 @@ def choice(options: Iterable[str], tooltip: str, chosen: Callable[[str], object]
     control.setMinimumContentsLength(6)
     control.textActivated.connect(chosen)
     return control
+
+
+def line_edit(placeholder: str, tooltip: str) -> QLineEdit:
+    """It takes the keys only when it is clicked, and Enter gives them back."""
+    control = QLineEdit(placeholderText=placeholder, toolTip=tooltip)
+    control.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+    control.returnPressed.connect(control.clearFocus)
+    return control
+
+
+def table_view(rows: QAbstractItemModel, tooltip: str) -> QTableView:
+    """A plain list of rows, whose first column takes the room that is left."""
+    table = QTableView(toolTip=tooltip, showGrid=False, wordWrap=False, minimumHeight=46)
+    table.setModel(rows)
+    table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    table.setEditTriggers(QTableView.EditTrigger.NoEditTriggers)
+    table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+    table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+    table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+    table.horizontalHeader().hide()
+    table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+    table.verticalHeader().hide()
+    table.verticalHeader().setDefaultSectionSize(20)
+    return table
 
 
 def label(text: str = "", *, wrap: bool = False) -> Any:

@@ -12,6 +12,7 @@ from napari_c2fnet.inference.embedding import Embedding
 from napari_c2fnet.inference.proposing import Proposal, propose
 from napari_c2fnet.inference.tiles import TILE, with_tiles
 from napari_c2fnet.marks import Box, Mark, pixels_of
+from napari_c2fnet.objects import separate
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.resizing import enlarge
 
@@ -50,6 +51,10 @@ class View:
     def propose(self) -> np.ndarray:
         """The model's mask, without any marks."""
         return enlarge(self.logits, self.image.shape) > 0
+
+    def objects(self) -> np.ndarray:
+        """The proposal as ids, with one for each object. Pieces that nearly touch share one."""
+        return separate(self.propose())
 
     def hint(self) -> np.ndarray:
         """What the model has outlined but doubts, and so has left out of the proposal."""

@@ -12,7 +12,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from napari_c2fnet.preferences import preferences
+from napari_c2fnet.preferences import prefer, preferences
 
 FORMAT = 2
 """The version of a project's layout on disk."""
@@ -98,6 +98,12 @@ def current_author() -> str:
         return os.environ.get("C2FNET_AUTHOR") or preferences().get("author") or getpass.getuser()
     except KeyError, OSError:  # A container's user may have no name.
         return "unknown"
+
+
+def set_author(name: str) -> None:
+    """For this process, and for later ones that `C2FNET_AUTHOR` does not give a name."""
+    os.environ["C2FNET_AUTHOR"] = name
+    prefer("author", name)
 
 
 def new_key() -> str:

@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, explain
 from napari_c2fnet.marks import Box, Mark
+from napari_c2fnet.project.attributes import Attribute
 from napari_c2fnet.project.records import ObjectClass
 from napari_c2fnet.session.editor import Editor
 from napari_c2fnet.session.events import Events, ImageStatus, Loop
@@ -77,9 +78,9 @@ class Controller:
         messages: Messages,
         tasks: Tasks,
     ) -> None:
-        self.session, self.canvas = session, canvas
+        self.session, self.canvas, self.messages = session, canvas, messages
         self.status: ImageStatus | None = None
-        self._loop, self._events, self._messages, self._tasks = loop, events, messages, tasks
+        self._loop, self._events, self._tasks = loop, events, tasks
         self._worker = ThreadPoolExecutor(1, "c2fnet-session")
         self._pending: Counter[_Action] = Counter()
         self._stroke_open = self._autosave_waited = self._save_failed = self._closed = False
@@ -92,6 +93,10 @@ class Controller:
         return self.status.render.editor if self.status else None
 
     @property
+    def reviewing(self) -> bool:
+        return isinstance(self.session, Session) and self.session.reviewing
+
+    @property
     def busy(self) -> bool:
         return bool(+self._pending)
 
@@ -100,6 +105,7 @@ class Controller:
 
     def edit(self, action: Callable[[Editor], object]) -> None:
         if self._ready():
+            self.messages.failure = ""
             self._act(_Action.EDIT, action)
 
     def search(self, visible: Box) -> None:
@@ -107,21 +113,40 @@ class Controller:
 
         def add(found: np.ndarray) -> None:
             if not found.any():
-                self._messages.news = "Nothing was found here. A click or a box may still work."
+                self.messages.news = "Nothing was found here. A click or a box may still work."
             elif self.editor is editor and not self._closed:
                 self._act(_Action.EDIT, lambda editor: editor.add(found))
 
         if (editor := self.editor) and self._ready():
-            self._messages.clear()
+            self.messages.clear()
             self._tasks.start("Searching", partial(editor.search, visible), add)
 
-    def select(self, number: int) -> None:
-        if self.status and number not in (0, self.status.render.selected):
-            self._act(_Action.EDIT, lambda editor: setattr(editor, "selected", number))
+    def select(self, *numbers: int) -> None:
+        """The last one is the one that marks work on."""
+        if self.status and 0 not in numbers:
+            self._act(_Action.EDIT, lambda editor: editor.select(*numbers))
 
     def next_class(self) -> None:
         if self.status and len(names := [kind.name for kind in self.status.classes]) > 1:
             self.edit(lambda editor: editor.next_class(names))
+
+    def set_class(self, place: int) -> None:
+        """Gives the selected objects the class at this place in the list, if there is one."""
+        for kind in self.status.classes[place : place + 1] if self.status else ():
+            self.edit(partial(Editor.set_class, name=kind.name))
+
+    def set_attribute(self, editor: Editor, attribute: Attribute, number: int, text: str) -> None:
+        """As brushwork does, it goes to its own editor, even if the session has left that one."""
+
+        def enter() -> None:
+            editor.set_attribute(attribute, number, text)
+            self.session.save(editor)
+
+        self.messages.clear()
+        self._submit(_Action.EDIT, enter)
+
+    def send_back(self, comment: str, place: tuple[int, int] | None) -> None:
+        self.move(lambda session: session.send_back(comment, place), _Action.ACCEPT)
 
     def move(self, action: Callable[[Session], object], job: _Action = _Action.MOVE) -> None:
         if isinstance(session := self.session, Session) and self._ready():
@@ -194,7 +219,7 @@ class Controller:
 
     def _act(self, job: _Action, action: Callable[[Any], object]) -> None:
         if job is not _Action.EDIT:  # Now: when it ends, there may be a newer message to read.
-            self._messages.clear()
+            self.messages.clear()
         self.collect()
         editor = self.editor
         self._submit(job, lambda: action(editor) if editor is self.session.editor else None)
@@ -232,9 +257,11 @@ class Controller:
             # A mask that lacks the latest brushwork would wipe it. The brushwork's own will follow.
             if self.status and not another and self._pending[_Action.PAINT]:
                 render = self.status.render
-            shown, entry = self.status, report.entries[-1] if report.entries else None
-            self.status = ImageStatus(render, report.classes, entry, report.reason)
-            if shown is None or shown.render is not render:
+            shown, entry = self.status, report.entries[-1][0] if report.entries else None
+            self.status = ImageStatus(
+                render, report.classes, report.attributes, entry, report.reason
+            )
+            if shown is None or shown.render is not render or shown.classes != report.classes:
                 self.canvas.show(render, report.classes)
             if done.job is _Action.MARK:
                 self._soon(_Action.REFINE, render.editor.refine)
@@ -247,17 +274,18 @@ class Controller:
     def _announce(self, job: _Action, report: SessionReport) -> None:
         if job is _Action.SAVE:
             if self._save_failed:
-                self._messages.clear()
+                self.messages.clear()
             self._save_failed = bool(report.problem)
-        for entry in report.entries:
-            self._events.entry_changed.emit(entry)
+        if job not in (_Action.MARK, _Action.REFINE):  # These save nothing.
+            for entry, review in report.entries:
+                self._events.entry_changed.emit(entry, review)
         if self.status:
             self._events.image_shown.emit(self.status)
         if report.problem:
-            self._messages.fail(report.problem)
+            self.messages.fail(report.problem)
         elif job is _Action.ACCEPT:
-            if len({entry.name for entry in report.entries}) == 1:
-                self._messages.news = report.at_the_end
+            if len({entry.name for entry, _ in report.entries}) == 1:
+                self.messages.news = report.at_the_end
             self._events.accepted.emit()
 
     def _soon(self, job: _Action, work: Callable[[], object]) -> None:

@@ -1,20 +1,21 @@
 """One image being corrected. It needs no project, and no model until the first mark."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.inference.view import View
-from napari_c2fnet.marks import Box, Click, Mark, pixels_of
+from napari_c2fnet.marks import Box, Click, Mark, Scribble, pixels_of
 from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.attributes import Attribute
+from napari_c2fnet.project.records import IMAGE, Review, Revision
 from napari_c2fnet.run_lengths import RunLengths
-from napari_c2fnet.session.undo import Step, UndoHistory
+from napari_c2fnet.session import marking
+from napari_c2fnet.session.undo import UNDECIDED, Step, UndoHistory
 
-NEAR = 0.008
-"""As a share of what is on screen: about the size that a click is drawn at."""
 IDLE_SECONDS = 60
 """A longer pause is a break, and only this much of it counts as time spent on the image."""
 
@@ -52,9 +53,15 @@ class Editor:
         """Its place in a layer's stack."""
         self.history = history or UndoHistory(Step.of(np.zeros(image.shape[:2], np.uint8)))
         self.prediction: Prediction | None = None
+        self.predict: Callable[[np.ndarray], Prediction] | None = None
+        """Called when a mark needs a prediction that was not made ahead."""
         self.offered: Step | None = None
+        self.label: Revision | None = None
+        self.review: Review | None = None
+        """Of that label."""
         self.selected = min(self.step.ids, default=1)
         """The id of the object that marks work on."""
+        self._several: tuple[int, ...] = ()
         self._refinement: tuple[Step, Iterator[Step]] | None = None
         self._stroke: Step | None = None
         self._active = time.monotonic()
@@ -64,9 +71,18 @@ class Editor:
         return self.history.step
 
     @property
+    def selection(self) -> tuple[int, ...]:
+        """The selected object, and any others that were selected along with it."""
+        several = tuple(i for i in self._several if i in self.step.areas)
+        return several if self.selected in several else (self.selected,)
+
+    def select(self, *numbers: int) -> None:
+        self._several, self.selected = numbers, numbers[-1]
+
+    @property
     def hint(self) -> np.ndarray | None:
         """The prediction's, until the mask reaches into it or the image has its label."""
-        if self.history.labelled or not (self.prediction and self.prediction.hint):
+        if self.label or not (self.prediction and self.prediction.hint):
             return None
         hint = self.prediction.hint.array()
         return None if self.step.objects.array()[hint].any() else hint
@@ -83,23 +99,14 @@ class Editor:
 
         `visible` is the part of the image that the annotator has zoomed in on.
         """
-        view, objects = self._predicted().view, self.step.objects.array()
-        if not isinstance(mark, Box):
-            at = pixels_of(mark, objects.shape)
-            if not at[0].size:
-                return
-            under, brushed = objects[at], self.step.brushed.array()[at]
-            other = under.all() and self.selected not in under
-            if other and (not mark.positive or self.selected in self.step.ids):
-                self.selected = int(under[0])
-                if mark.positive:
-                    return
-            if brushed.all() and (under.astype(bool) != mark.positive).all():
-                raise LabelError("Clicks leave brushed pixels alone: use the brush or the eraser.")
-        else:
-            self.selected = self._boxed(objects, mark)
-        answers = self._answers(view, self.step, self.selected, mark, visible)
+        before, self._several = self.step, ()
+        if isinstance(mark, Box):
+            before, self.selected = marking.boxed(before, self.selected, mark)
+        elif not self._aimed(mark):
+            return
+        answers = marking.answers(self._predicted().view, before, self.selected, mark, visible)
         self._push(next(answers))
+        self._follow(mark)
         self.history.clicks += 1
         self._refinement = self.step, answers
 
@@ -110,29 +117,36 @@ class Editor:
         """
         if self._refinement and self._refinement[0] is self.step is not self.history.settled:
             self.history.step = next(self._refinement[1], self.step)
+            if self.step.owner(self.selected) == UNDECIDED:
+                self._reselect()
         self._refinement = None
 
     def paint(self, where: tuple[np.ndarray, ...], ids: np.ndarray, *, ends: bool = True) -> None:
         """Sets pixels by hand. A stroke may come in parts, of which the last `ends` it."""
         if ids.size:
             objects, brushed = self.step.ids_array(ids.max()), self.step.brushed.array()
-            objects[where], brushed[where] = ids, True
-            marks = tuple(m for m in self.step.marks if _stands(*m, objects, brushed))
-            step = Step(RunLengths.of(objects), RunLengths.of(brushed), marks, self.step.classes)
-            if self._stroke is self.step:
+            free = ~np.isin([objects[where], ids], [*self.step.protected]).any(0)
+            where, step = tuple(axis[free] for axis in where), replace(self.step)
+            if free.any():
+                objects[where], brushed[where] = ids[free], True
+                step = step.redrawn(objects, RunLengths.of(brushed))
+            # Even an equal step is drawn anew, which wipes the paint off what is protected.
+            if self._stroke is self.step or not free.any():
                 self.history.step = step
             else:
                 self._push(step)
-            self._stroke = step
+            self._stroke = step if free.any() or self._stroke else None
         if ends:
             self._stroke = None
 
     def add(self, found: np.ndarray) -> None:
         """Gives the selected object the pixels of `found` that are free, and were not erased."""
-        objects = self.step.ids_array(self.selected)
-        if (free := (found & (objects == 0)) > self.step.brushed.array()).any():
-            objects[free] = self.selected
-            self._push(replace(self.step, objects=RunLengths.of(objects)))
+        step = self.step
+        if (free := (found & (step.objects.array() == 0)) > step.brushed.array()).any():
+            if self.selected in step.protected:
+                self.new_object()
+            self._push(marking.with_change(step, self.selected, step.owner(self.selected), free))
+            self._reselect()
 
     def take_hint(self) -> None:
         if (hint := self.hint) is None:
@@ -144,24 +158,51 @@ class Editor:
         return self._predicted().view.search(visible, progress)
 
     def new_object(self) -> None:
-        self.selected = max(self.step.ids, default=0) + 1
+        self.selected = self.step.free_id
+
+    def next_object(self) -> None:
+        ids = self.step.ids
+        self.select(min((i for i in ids if i > self.selected), default=min(ids, default=1)))
+
+    def change(self, edit: Callable[[Step, list[int]], Step]) -> None:
+        """Applies one of `object_edits` to the selection."""
+        if not (chosen := [i for i in self.selection if i in self.step.areas]):
+            raise LabelError("Select an object first: click it, or click its row in the list.")
+        before = self.step
+        self._push(edit(before, chosen))
+        if self.selected not in self.step.areas:  # It may have joined another.
+            now = self.step.objects.array()[before.covered_by(chosen)]
+            self.selected = int(now.max()) or min(self.step.ids, default=1)
 
     def set_class(self, name: str) -> None:
-        self._push(replace(self.step, classes=self.step.classes | {self.selected: name}))
+        self.step.require_editable(numbers := self.selection)
+        classes = self.step.classes | dict.fromkeys(numbers, name)
+        self._push(replace(self.step.decided(numbers), classes=classes))
 
     def next_class(self, names: list[str]) -> None:
         now = self.step.classes.get(self.selected, names[0])
         self.set_class(names[(names.index(now) + 1) % len(names)])
 
+    def set_attribute(self, attribute: Attribute, number: int, text: str) -> None:
+        """Of an object, or of the `IMAGE`. With no text it has no value."""
+        self.step.require_editable([number])
+        values = {
+            k: x for k, x in self.step.attributes.get(number, {}).items() if k != attribute.name
+        }
+        values |= {attribute.name: attribute.parse(text)} if text.strip() else {}
+        answers = {i: x for i, x in (self.step.attributes | {number: values}).items() if x}
+        if answers != self.step.attributes:
+            self._push(replace(self.step.decided([number]), attributes=answers))
+
     def clear(self) -> None:
         if self.step.ids or self.step.marks:
-            self._push(Step.of(np.zeros(self.image.shape[:2], np.uint8)))
+            self._start_again(Step.of(np.zeros(self.image.shape[:2], np.uint8)))
         self.selected = 1
 
     def reset(self) -> None:
         """Returns to the proposal."""
         if self.step is not (proposal := self._predicted().proposal):
-            self._push(proposal)
+            self._start_again(proposal)
         self.selected = min(self.step.ids, default=1)
 
     def undo(self) -> None:
@@ -178,9 +219,41 @@ class Editor:
         self._active = now
 
     def _predicted(self) -> Prediction:
+        if self.prediction is None and self.predict:
+            self.prediction = self.predict(self.image)
         if self.prediction is None:
             raise ModelError("The model is not ready. The brush works without it.")
         return self.prediction
+
+    def _aimed(self, mark: Click | Scribble) -> bool:
+        """Selects the object that a mark is about. Says whether there is more to do."""
+        step, at = self.step, pixels_of(mark, self.step.objects.shape)
+        if not at[0].size:
+            return False
+        under, brushed = step.objects.array()[at], step.brushed.array()[at]
+        other = under.all() and self.selected not in under
+        if other and (not mark.positive or self.selected in step.areas):
+            self.selected = int(under[0])
+            if mark.positive and self.selected not in step.hidden:
+                return False
+        step.require_editable(under.tolist() if under.all() else ())
+        if brushed.all() and (under.astype(bool) != mark.positive).all():
+            raise LabelError("Clicks leave brushed pixels alone: use the brush or the eraser.")
+        if mark.positive and self.selected in step.protected:
+            self.new_object()
+        return True
+
+    def _follow(self, mark: Mark) -> None:
+        """Selects the one of the undecided objects that a mark has added to."""
+        if not isinstance(mark, Box) and self.step.marks[-1][0] == UNDECIDED:
+            under = self.step.objects.array()[pixels_of(mark, self.step.objects.shape)].tolist()
+            self.selected = next((i for i in under if i in self.step.undecided), self.selected)
+
+    def _start_again(self, step: Step) -> None:
+        """What was said of the image itself stays."""
+        self.step.require_editable(self.step.locked)
+        own = self.step.attributes.get(IMAGE)
+        self._push(replace(step, attributes={IMAGE: own}) if own else step)
 
     def _push(self, step: Step) -> None:
         self.count_time()
@@ -189,46 +262,3 @@ class Editor:
     def _reselect(self) -> None:
         if self.selected not in self.step.ids:
             self.selected = max(self.step.ids, default=1)
-
-    def _boxed(self, objects: np.ndarray, box: Box) -> int:
-        """The object that a box redraws, or else a new one."""
-        if self.selected not in self.step.ids:
-            return self.selected
-        inside = np.bincount(objects[box.clipped(objects.shape).slices].ravel(), minlength=2)
-        number = int(inside[1:].argmax()) + 1
-        return number if inside[number] > inside.sum() / 20 else max(self.step.ids) + 1
-
-    @staticmethod
-    def _answers(
-        view: View, before: Step, number: int, mark: Mark, visible: Box | None
-    ) -> Iterator[Step]:
-        objects, fixed = before.ids_array(number), before.brushed.array()
-        mask, near = objects == number, NEAR * max(visible.shape if visible else objects.shape)
-        standing = ((i, m) for i, m in before.marks if i != number or not _overrules(mark, m, near))
-        marks = (*standing, (number, mark))
-        # Other objects keep their pixels, unless the mark itself lies on them.
-        claimed = [] if isinstance(mark, Box) else objects[pixels_of(mark, objects.shape)]
-        for other in set(before.ids) - {number, *claimed}:
-            fixed |= objects == other
-        for answer in view.answers(mask, [m for i, m in marks if i == number], visible):
-            changed = np.flatnonzero((answer != mask) > fixed)
-            after = objects.copy()
-            after.flat[changed] = answer.flat[changed] * number
-            yield replace(before, objects=RunLengths.of(after), marks=marks)
-
-
-def _overrules(new: Mark, old: Mark, near: float) -> bool:
-    """A box starts its object afresh, and a click on top of an opposite one is a change of mind."""
-    if isinstance(new, Box):
-        return isinstance(old, Box) or new.holds(old)
-    if not isinstance(old, Click) or old.positive == new.positive:
-        return False
-    return bool(np.hypot(*np.subtract(new.points, old.points).T).min() <= near)
-
-
-def _stands(number: int, mark: Mark, objects: np.ndarray, brushed: np.ndarray) -> bool:
-    """Whether the brush has left a mark true."""
-    if isinstance(mark, Box):
-        return True
-    at = pixels_of(mark, objects.shape)
-    return not (brushed[at] & ((objects[at] == number) != mark.positive)).any()

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from psygnal import Signal, SignalGroup
 
+from napari_c2fnet.project.attributes import Attribute
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.records import Entry, ObjectClass, State
 from napari_c2fnet.session.render_state import RenderState
@@ -24,25 +25,33 @@ class ImageStatus:
 
     render: RenderState
     classes: list[ObjectClass]
+    attributes: list[Attribute]
     entry: Entry | None
     """None without a project."""
     reason: str
     """Where its first mask came from, or else why the queue picked it."""
+
+    def class_of(self, number: int) -> ObjectClass:
+        name = self.render.step.classes.get(number)
+        return next((kind for kind in self.classes if kind.name == name), self.classes[0])
 
     @property
     def description(self) -> str:
         step, editor = self.render.step, self.render.editor
         if self.entry and self.entry.edited:
             return "Edited. The old label stays until you accept."
+        if self.render.review:
+            return self.render.review.description
         if self.entry and self.entry.state is not State.UNSEEN:
-            return self.entry.state.capitalize()
+            by = f" · by {editor.label.details.author}" if editor.label else ""
+            return self.entry.state.capitalize() + by
         if editor.prediction is None:
             return "No proposal yet"
         if step is not editor.prediction.proposal and step is not editor.offered:
             return "Edited"
         if not step.objects.equals(editor.prediction.proposal.objects):
             return f"Mask {self.reason}"
-        hint = "T takes the hint" * bool(len(self.render.hint_edges))
+        hint = "a dashed hint" * bool(len(self.render.hint_edges))
         return " · ".join(filter(None, [editor.prediction.estimate, hint, self.reason]))
 
 
@@ -51,11 +60,15 @@ class Events(SignalGroup):
     """Another project or layer is open, or none."""
     image_shown = Signal(ImageStatus)
     """The image on screen, or its mask, may have changed."""
-    entry_changed = Signal(Entry)
-    """One image's state may have changed."""
+    entry_changed = Signal(Entry, object)
+    """One image's state may have changed, or its `Review` or lack of one."""
     entries_changed = Signal()
     """Many images have been added, or have changed their states."""
     accepted = Signal()
+    mode_changed = Signal()
+    """Between labelling and reviewing."""
+    keys_changed = Signal()
+    snapshots_changed = Signal()
     auto_changed = Signal()
     model_loaded = Signal(int)
     """With the model's version."""

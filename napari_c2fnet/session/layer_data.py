@@ -58,8 +58,8 @@ class LayerData:
         """Fills masks that are still blank."""
         for done, frame in enumerate(self.frames):
             progress("Proposing masks", done, len(self.frames))
-            proposal = segmenter.look(self.image(frame)).propose()
-            self.masks()[... if frame is None else frame][proposal] = 1
+            proposal = segmenter.look(self.image(frame)).objects()
+            self.masks()[... if frame is None else frame][proposal > 0] = proposal[proposal > 0]
             self.note_proposal(frame, proposal)
 
 

@@ -44,7 +44,7 @@ class LayerSession:
 
     def report(self, before: Editor | None) -> SessionReport:
         problems, self.problems = self.problems, []
-        return SessionReport([DEFAULT], [], "", "\n".join(problems), "")
+        return SessionReport([DEFAULT], [], [], "", "\n".join(problems), "")
 
     def save(self, editor: Editor | None = None) -> None:
         if editor := editor or self.editor:

@@ -34,6 +34,8 @@ class Messages:
     """Why there is no model. It stays until there is one."""
     finetune: str = ""
     """What came of the last fine-tune."""
+    prompt: str = ""
+    """What the next click on the canvas is for, if not for the mask."""
     events: ClassVar = SignalGroupDescriptor()
 
     def fail(self, text: str) -> None:

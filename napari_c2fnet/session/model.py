@@ -39,5 +39,5 @@ class Model:
         view = self.segmenter.look(image)
         view.embedding.context  # noqa: B018  Made now, so that the first click does not wait.
         hint = RunLengths.of(doubted) if (doubted := view.hint()).any() else None
-        proposal, weights = Step.of(view.propose()), self.segmenter.fingerprint
+        proposal, weights = Step.proposed(view.objects()), self.segmenter.fingerprint
         return Prediction(view, proposal, self.version, weights, hint)

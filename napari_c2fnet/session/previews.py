@@ -15,7 +15,7 @@ from napari_c2fnet.images.reading import read_image
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.add_plan import plan_adding
 from napari_c2fnet.project.project import Project
-from napari_c2fnet.session.review import thumbnail
+from napari_c2fnet.session.thumbnails import thumbnail
 
 SIZE = (150, 210)
 PROBLEMS = 200

@@ -8,15 +8,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, DamageError, ImageError, ModelError, ProjectError
-from napari_c2fnet.images.masks import object_ids
+from napari_c2fnet.project.attributes import Attribute
 from napari_c2fnet.project.classes import DEFAULT
 from napari_c2fnet.project.project import Project
-from napari_c2fnet.project.records import LABELLED, TO_DO, Details, Entry, ObjectClass, State
+from napari_c2fnet.project.records import (
+    TO_DO,
+    Entry,
+    ObjectClass,
+    Review,
+    State,
+    Verdict,
+    current_author,
+)
 from napari_c2fnet.queue.ranking import Pick, Queue
 from napari_c2fnet.session.editor import Editor, Prediction
 from napari_c2fnet.session.filtered_order import FilteredOrder
 from napari_c2fnet.session.lookahead import Lookahead
 from napari_c2fnet.session.model import Model
+from napari_c2fnet.session.saving import save_draft, save_label, stored_history
 from napari_c2fnet.session.suggestions import Suggestions
 from napari_c2fnet.session.undo import Step, UndoHistory
 
@@ -27,6 +36,7 @@ HISTORIES = 100
 TRIES = 20
 """So many unreadable images in a row mean that their folder is gone."""
 END = "Nothing is left to do. Export the labels, or open a skipped image."
+END_OF_REVIEW = "That was the last label in the list."
 END_OF_LIST = "That was the last in the list. Show All, with no search, to go on with the rest."
 
 
@@ -35,7 +45,8 @@ class SessionReport:
     """What the panel needs to know after an action."""
 
     classes: list[ObjectClass]
-    entries: list[Entry]
+    attributes: list[Attribute]
+    entries: list[tuple[Entry, Review | None]]
     """Of the image that was open before it, and of the one that is open now."""
     reason: str
     problem: str
@@ -54,6 +65,9 @@ class Session:
         """Where its first mask came from, or else why the queue picked this image."""
         self.problems: list[str] = []
         """Since the last report, such as images that were passed over."""
+        self.reviewing = False
+        """Accepting then also approves, and the model runs only when a mark needs it."""
+        self._passed: set[str] = set()
         self._model: Model | None = None
         self._suggestions: Suggestions | None = None
         self._ahead = Lookahead(self._prepare)
@@ -80,15 +94,34 @@ class Session:
         )
         self._ahead.want([])
         if self.editor and self.editor.prediction is None:
-            self._offer(self.editor, model.predict(self.editor.image))
+            self._offer(self.editor, model, None)
 
-    def follow(self, names: Sequence[str] | None) -> None:
+    def set_reviewing(self, reviewing: bool) -> None:
+        """Also call it when another person takes over."""
+        self.reviewing = reviewing
+        self._passed.clear()
+        self.follow(None)
+        if (
+            not self._show_sent_back()
+            and self._model
+            and self.editor
+            and not self.editor.prediction
+        ):
+            self._offer(self.editor, self._model, None)
+
+    def follow(self, names: Sequence[str] | None, *, begin: bool = False) -> None:
         """Goes on through these images, whatever their states; with None, by the queue again."""
         self.filtered_order, self._plan = None if names is None else FilteredOrder(names), []
         self._beyond.clear()
+        if begin and names:
+            self._try(Pick(names[0]))
+        elif begin:
+            self.problems.append("No label is waiting for a review.")
 
     def resume(self) -> None:
-        """Shows the image that was open last time, or else the first to do."""
+        """Shows what has come back, or the image that was open last time, or the first to do."""
+        if self.editor is None:
+            self._show_sent_back()
         if self.editor is None and (last := self.project.setting("current")):
             self._try(Pick(last))
         if self.editor is None:
@@ -103,6 +136,8 @@ class Session:
             self._suggestions.update()
         if self.editor and self._history(self.editor.name) not in (None, self.editor.history):
             self._show(self.editor.name)
+        elif self.editor:
+            self.editor.review = self.project.reviews.of(self.editor.name)
 
     def change_classes(self, change: Callable[[], object]) -> None:
         """Steps that can be undone name their classes, so they start afresh from what is saved."""
@@ -132,7 +167,7 @@ class Session:
 
     def accept(self, step: Step | None = None) -> None:
         """Makes the mask, or the `step` that the annotator has seen of it, the label; goes on."""
-        editor = self._current()
+        editor = self._reviewed() if self.reviewing else self._current()
         seen = editor.prediction is not None and step in (None, editor.offered)
         if editor.history.untouched and not seen:
             raise ModelError("There is no proposal yet. Draw the mask, or press Nothing here.")
@@ -140,28 +175,28 @@ class Session:
         self._label(editor)
 
     def accept_empty(self) -> None:
-        editor = self._current()
+        editor = self._reviewed() if self.reviewing else self._current()
         self.save()  # The key may be a mistake, and the work stays in the history.
         editor.clear()
         self._label(editor)
 
     def skip(self) -> None:
         self.save()
-        self.project.skip(self._current().name)
+        self.project.skip(name := self._current().name)
+        self._passed.add(name)
+        self._advance()
+
+    def send_back(self, comment: str, place: tuple[int, int] | None) -> None:
+        editor = self._reviewed()
+        assert editor.label
+        self.save()
+        editor.review = self.project.reviews.send_back(editor.label, comment, place)
         self._advance()
 
     def save(self, editor: Editor | None = None) -> None:
-        """Stores unsaved edits as a draft. If that fails they stay unsaved, to be tried again."""
-        editor = editor or self.editor
-        if editor is None or (history := editor.history).step is history.saved:
-            return
-        step = history.step
-        if step is history.settled:
-            self.project.withdraw(editor.name)
-        else:
-            self.project.draft(editor.name, step.objects.array(), _details(editor), step.work())
-        newest = self.project.newest(editor.name)
-        history.saved, history.stored = step, newest.key if newest else None
+        """Stores unsaved edits as a draft."""
+        if editor := editor or self.editor:
+            save_draft(self.project, editor)
 
     def plan(self, afresh: bool = False) -> None:
         """Chooses the next images and starts preparing them. Call it once an image is shown.
@@ -172,7 +207,7 @@ class Session:
             return
         count = int(np.clip(AHEAD_PIXELS // (self.editor.image.size // 3), 1, AHEAD))
         standing = [] if afresh else self._standing()
-        picks = {pick.name: pick for pick in (*standing, *self._picks(count))}
+        picks = {pick.name: pick for pick in (*self._sent_back(), *standing, *self._picks(count))}
         self._plan = list(picks.values())[:count]
         left = [name for name in list(self._behind)[-1:] if self._ahead.ready(name)]
         self._ahead.want([self.editor.name, *(pick.name for pick in self._plan), *left])
@@ -180,31 +215,44 @@ class Session:
     def report(self, before: Editor | None) -> SessionReport:
         problems, self.problems = self.problems, []
         try:
-            entries = [self.project.entry(each.name) for each in (before, self.editor) if each]
-            classes = self.project.classes.all()
+            entries = [(self.project.entry(x.name), x.review) for x in (before, self.editor) if x]
+            classes, attributes = self.project.classes.all(), self.project.attributes.all()
         except C2FNetError as error:
-            entries, classes, problems = [], [DEFAULT], [*problems, str(error)]
-        end = END_OF_LIST if self.filtered_order else END
-        return SessionReport(classes, entries, self.reason, "\n".join(problems[-3:]), end)
+            entries, classes, attributes, problems = [], [DEFAULT], [], [*problems, str(error)]
+        end = END_OF_REVIEW if self.reviewing else END_OF_LIST if self.filtered_order else END
+        return SessionReport(
+            classes, attributes, entries, self.reason, "\n".join(problems[-3:]), end
+        )
 
     def _current(self) -> Editor:
         if self.editor is None:
             raise ProjectError("No image is open.")
         return self.editor
 
+    def _reviewed(self) -> Editor:
+        if (editor := self._current()).label is None:
+            raise ProjectError("This image has no label to review yet.")
+        return editor
+
     def _label(self, editor: Editor) -> None:
-        history, step = editor.history, editor.step
-        label = self.project.label(editor.name)
-        if not (label and label.key == history.stored and step is history.saved):
-            editor.count_time()
-            label = self.project.accept(
-                editor.name, step.objects.array(), _details(editor), step.work()
-            )
-            history.saved, history.settled, history.stored = step, step, label.key
-            history.labelled = True
-            if self._suggestions:
-                self._suggestions.accepted(editor, label)
+        label, new = save_label(self.project, editor, answering=not self.reviewing)
+        if new and self._suggestions:
+            self._suggestions.accepted(editor, label)
+        editor.label, editor.review = label, self.project.reviews.of(editor.name)
+        if self.reviewing and not (editor.review and editor.review.verdict is Verdict.APPROVED):
+            editor.review = self.project.reviews.approve(label)
         self._advance()
+
+    def _sent_back(self) -> list[Pick]:
+        """What has come back to this annotator, less what they have passed over in this sitting."""
+        if self.filtered_order or self.reviewing:
+            return []
+        gone = {self.editor.name if self.editor else None, *self._passed, *self._unreadable}
+        names = self.project.reviews.sent_back_to(current_author())
+        return [Pick(name) for name in names if name not in gone]
+
+    def _show_sent_back(self) -> bool:
+        return any(map(self._try, self._sent_back()[:1]))
 
     def _picks(self, count: int) -> list[Pick]:
         here = self.editor.name if self.editor else None
@@ -226,7 +274,7 @@ class Session:
         if self._unreadable and not self._picks(1):  # Their drive may be back.
             self._unreadable.clear()
         for _ in range(TRIES):
-            self._plan = self._standing() or self._picks(1)
+            self._plan = self._sent_back() or self._standing() or self._picks(1)
             if not self._plan or self._try(self._plan[0]):
                 return
 
@@ -265,8 +313,12 @@ class Session:
         history = self._history(name)
         image, prediction = self._ahead.get(name)
         self.editor, self.reason = Editor(name, image, history), ""
+        self.editor.label, self.editor.review = (
+            self.project.label(name),
+            self.project.reviews.of(name),
+        )
         if self._model:
-            self._offer(self.editor, prediction or self._model.predict(image))
+            self._offer(self.editor, self._model, prediction)
         self._histories.pop(name, None)
         self._histories[name] = self.editor.history
         if len(self._histories) > HISTORIES:
@@ -274,7 +326,11 @@ class Session:
         with suppress(ProjectError):  # A project that cannot be written can still be looked at.
             self.project.set_setting("current", name)
 
-    def _offer(self, editor: Editor, prediction: Prediction) -> None:
+    def _offer(self, editor: Editor, model: Model, prediction: Prediction | None) -> None:
+        editor.predict = model.predict
+        if self.reviewing and editor.label and not prediction:
+            return
+        prediction = prediction or model.predict(editor.image)
         suggestions = self._suggestions if editor.history.untouched else None
         suggestion = suggestions.start(editor.name, prediction) if suggestions else None
         editor.set_prediction(prediction, suggestion.step if suggestion else None)
@@ -285,33 +341,12 @@ class Session:
         newest, known = self.project.newest(name), self._histories.get(name)
         if known and known.stored == (newest.key if newest else None):
             return known
-        if newest is None:
-            return None
-        mask, work = self.project.read(newest), self.project.work(newest)
-        history = UndoHistory(
-            Step.resumed(mask, newest.classes_of(object_ids(mask)), work), newest.key
-        )
-        history.clicks, history.seconds = newest.details.clicks, newest.details.seconds
-        history.labelled = self.project.label(name) is not None
-        if newest.state not in LABELLED:
-            history.settled = None
-        return history
+        return stored_history(self.project, newest) if newest else None
 
     def _prepare(self, name: str) -> tuple[np.ndarray, Prediction | None]:
         image = self.project.image(name)
+        if self.reviewing:
+            return image, None
         if self._suggestions:
             self._suggestions.tracker.prepare(name)
         return image, self._model.predict(image) if self._model else None
-
-
-def _details(editor: Editor) -> Details:
-    step, prediction = editor.step, editor.prediction
-    return Details(
-        origin="viewer",
-        classes={i: step.classes[i] for i in step.ids if i in step.classes},
-        model=prediction.version if prediction else None,
-        weights=prediction.weights if prediction else "",
-        unchanged=editor.offered is not None and step.objects.equals(editor.offered.objects),
-        clicks=editor.history.clicks,
-        seconds=round(editor.history.seconds, 1),
-    )

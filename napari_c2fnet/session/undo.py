@@ -1,15 +1,21 @@
 """The steps of an image's editing, small enough to keep hundreds of."""
 
 from collections import deque
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from napari_c2fnet.marks import Box, Click, Mark, Scribble
+from napari_c2fnet.errors import LabelError
+from napari_c2fnet.marks import Box, Click, Mark, Scribble, pixels_of
+from napari_c2fnet.project.records import Answers
 from napari_c2fnet.run_lengths import RunLengths
 
 LIMIT = 200
+UNDECIDED = 0
+"""The owner of marks that are about all the undecided objects together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +29,11 @@ class Step:
     marks: tuple[tuple[int, Mark], ...] = ()
     """Each with the id of its object."""
     classes: dict[int, str] = field(default_factory=dict)
+    attributes: Answers = field(default_factory=dict)
+    undecided: frozenset[int] = frozenset()
+    """Objects that the model has told apart, and that no person has dealt with one by one."""
+    hidden: frozenset[int] = frozenset()
+    locked: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, objects: np.ndarray, classes: dict[int, str] | None = None) -> Step:
@@ -30,9 +41,81 @@ class Step:
         nothing = RunLengths(np.array([False]), np.array([ids.size]), ids.shape)
         return cls(RunLengths.of(ids), nothing, classes=classes or {})
 
+    @classmethod
+    def proposed(cls, objects: np.ndarray) -> Step:
+        step = cls.of(objects)
+        return replace(step, undecided=frozenset(step.ids))
+
+    @cached_property
+    def areas(self) -> dict[int, int]:
+        """Each object's number of pixels, by its id."""
+        areas = np.bincount(self.objects.values, self.objects.lengths)
+        return {i: int(areas[i]) for i in np.flatnonzero(areas).tolist() if i}
+
     @property
     def ids(self) -> list[int]:
-        return [int(i) for i in np.unique(self.objects.values) if i]
+        return list(self.areas)
+
+    @property
+    def free_id(self) -> int:
+        """For a new object, which must not inherit what was said of an earlier one."""
+        return max([0, *self.areas, *self.classes, *self.attributes, *self.undecided]) + 1
+
+    @property
+    def protected(self) -> frozenset[int]:
+        return self.hidden | self.locked
+
+    def owner(self, selected: int) -> int:
+        """Whose marks are made while an object is selected."""
+        first = not self.areas and selected not in (*self.classes, *self.attributes)
+        return UNDECIDED if first or selected in self.undecided else selected
+
+    def members(self, owner: int) -> frozenset[int]:
+        return self.undecided if owner == UNDECIDED else frozenset([owner])
+
+    def covered_by(self, numbers: Iterable[int]) -> np.ndarray:
+        return replace(self.objects, values=np.isin(self.objects.values, [*numbers])).array()
+
+    def require_editable(self, numbers: Iterable[int]) -> None:
+        for number in self.protected.intersection(numbers):
+            state = "hidden" if number in self.hidden else "locked"
+            raise LabelError(f"Object {number} is {state}. Change that in the list of objects.")
+
+    def decided(self, numbers: Collection[int]) -> Step:
+        if self.undecided.isdisjoint(numbers):
+            return self
+        return replace(self, undecided=self.undecided.difference(numbers))._with_true_marks()
+
+    def redrawn(self, objects: np.ndarray, brushed: RunLengths | None = None) -> Step:
+        """With other pixels. Unless the brush has set them, they count as brushed no longer."""
+        brushed = brushed or RunLengths.of(self.brushed.array() & (objects == self.objects.array()))
+        return replace(self, objects=RunLengths.of(objects), brushed=brushed)._with_true_marks()
+
+    def without(self, numbers: Collection[int]) -> Step:
+        """Forgets what was said of objects that are gone."""
+        return replace(
+            self,
+            marks=tuple((i, mark) for i, mark in self.marks if i not in numbers),
+            classes={i: x for i, x in self.classes.items() if i not in numbers},
+            attributes={i: x for i, x in self.attributes.items() if i not in numbers},
+            undecided=self.undecided.difference(numbers),
+        )
+
+    def saves_as(self, other: Step) -> bool:
+        """Whether the two differ at most in what is hidden or locked."""
+        said = (self.classes, self.attributes) == (other.classes, other.attributes)
+        return self.objects is other.objects and said
+
+    def _with_true_marks(self) -> Step:
+        objects = self.objects.array() if self.marks else np.empty(0)
+
+        def stands(owner: int, mark: Mark) -> bool:
+            if isinstance(mark, Box):
+                return True
+            inside = np.isin(objects[pixels_of(mark, objects.shape)], [*self.members(owner)])
+            return bool((inside == mark.positive).all())
+
+        return replace(self, marks=tuple(each for each in self.marks if stands(*each)))
 
     def ids_array(self, highest: int) -> np.ndarray:
         """The object ids, in a type that can hold `highest` too."""
@@ -43,19 +126,22 @@ class Step:
         """What is saved beside the mask, so that editing can carry on after a restart."""
         return {
             "brushed": [self.brushed.values.tolist(), self.brushed.lengths.tolist()],
+            "undecided": sorted(self.undecided),
             "marks": [[i, type(mark).__name__, asdict(mark)] for i, mark in self.marks],
         }
 
     @classmethod
-    def resumed(cls, objects: np.ndarray, classes: dict[int, str], work: Any) -> Step:
+    def resumed(
+        cls, objects: np.ndarray, classes: dict[int, str], attributes: Answers, work: Any
+    ) -> Step:
+        step = replace(cls.of(objects, classes), attributes=attributes)
         if not work:
-            return cls.of(objects, classes)
+            return step
         kinds = {kind.__name__: kind for kind in (Click, Scribble, Box)}
         marks = tuple((i, kinds[kind](**fields)) for i, kind, fields in work["marks"])
         values, lengths = map(np.array, work["brushed"])
-        return cls(
-            RunLengths.of(objects), RunLengths(values, lengths, objects.shape), marks, classes
-        )
+        brushed, undecided = RunLengths(values, lengths, objects.shape), work.get("undecided", ())
+        return replace(step, brushed=brushed, marks=marks, undecided=frozenset(undecided))
 
 
 class UndoHistory:
@@ -67,8 +153,6 @@ class UndoHistory:
         """The key of the revision that `saved` is kept under."""
         self.settled: Step | None = start
         """The label or proposal that a draft departs from, if undo can reach it."""
-        self.labelled = False
-        """Whether the image has a label."""
         self.clicks = 0
         self.seconds = 0.0
         self._before: deque[Step] = deque(maxlen=LIMIT)

@@ -13,6 +13,7 @@ from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.adding import Added
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.project.project import Project, is_project, project_for
+from napari_c2fnet.project.records import current_author, set_author
 from napari_c2fnet.project.repair.check import check_project
 from napari_c2fnet.session.controller import Canvas, Controller
 from napari_c2fnet.session.events import Events, Loop
@@ -37,6 +38,7 @@ class Workspace:
         self.controller: Controller | None = None
         self.project: Project | None = None
         self.model: Model | None = None
+        self.reviewing = False
         self.layer_weights: Path | None = None
         """The model for layers, once they have been fine-tuned on."""
         self._path: Path | None = None
@@ -148,6 +150,25 @@ class Workspace:
         if self.controller and isinstance(session := self.controller.session, Session):
             self.controller.run(session.refresh, self.events.entries_changed.emit)
 
+    def set_reviewing(self, reviewing: bool) -> None:
+        if self.controller and isinstance(session := self.controller.session, Session):
+            self.reviewing = reviewing
+            self.messages.clear()
+            self.controller.run(
+                partial(session.set_reviewing, reviewing), self.events.mode_changed.emit
+            )
+
+    def set_author(self, name: str) -> None:
+        """Edits that are on screen are saved under the old name first."""
+        if not (name := name.strip()) or name == current_author():
+            return
+        if self.controller:
+            self.controller.save()
+            self.controller.run(partial(set_author, name))
+            self.set_reviewing(self.reviewing)
+        else:
+            set_author(name)
+
     def set_auto(self, on: bool) -> None:
         if self.controller and self.project:
             self.finetuner.auto = on
@@ -185,6 +206,7 @@ class Workspace:
         for thread in threads:
             thread.join(2)
         project, self.project, self.model = self.project, None, None
+        self.reviewing = False
         self.finetuner.open(None)
         if project:
             project.close()

@@ -48,15 +48,15 @@ def test_an_import_is_shown_and_changed_before_anything_is_saved(window, samples
     window.finished("Importing")
     window.finished("Listing")
     np.testing.assert_array_equal(window.mask, read_mask(truth / "01-polyp.png") > 0)
-    assert window.panel.images.count.text() == "12 of 12 labelled"
+    window.wait(lambda: window.panel.mode_bar.count.text() == "12 of 12 labelled")
 
     (classes := ClassesDialog(window.workspace, window.panel)).show()
     answer(window, classes.buttons["Rename…"], "adenoma")
     answer(window, classes.buttons["Add…"], "tool")
     window.wait(lambda: classes.list.count() == 2)
-    assert window.panel.edit_bar.classes.currentText() == "adenoma"
+    window.wait(lambda: window.panel.objects.classes.currentText() == "adenoma")
     QTest.mouseClick(classes.buttons["Undo"], LEFT)
-    window.wait(lambda: window.panel.edit_bar.classes.currentText() == "polyp")
+    window.wait(lambda: window.panel.objects.classes.currentText() == "polyp")
     assert project.classes.names() == ["polyp", "tool"]
 
 

@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit
 from window import LEFT
 
 from napari_c2fnet import Project, read_image
-from napari_c2fnet._qt.dialogs.review import ReviewDialog
+from napari_c2fnet._qt.dialogs.surest import SurestDialog
 from napari_c2fnet._qt.dialogs.versions import VersionsDialog
 from napari_c2fnet._qt.panel.status_area import TaskRow
 from napari_c2fnet.finetuning import jobs
@@ -56,7 +56,7 @@ def test_annotate_finetune_restart_and_export(window, samples, tmp_path, monkeyp
     window.open(samples)
     assert window.name == name
     np.testing.assert_array_equal(window.mask, unfinished)
-    assert window.panel.images.count.text() == "6 of 12 labelled"
+    window.wait(lambda: window.panel.mode_bar.count.text() == "6 of 12 labelled")
     QTest.mouseClick(window.panel.export_bar.export, LEFT)
     form = window.dock("Export labels")
     form.target.value = tmp_path / "out"
@@ -215,7 +215,7 @@ def test_the_review_grid_accepts_the_framed_proposals_only(window, samples):
     window.open(samples)
     project = window.workspace.project
     score_project(project.path)
-    review = ReviewDialog(window.workspace, window.panel)
+    review = SurestDialog(window.workspace, window.panel)
     review.show()
     window.wait(lambda: review.items)
     rejected, *items = (item for item in review.items if item.sure)
@@ -231,7 +231,7 @@ def test_the_review_grid_does_not_offer_a_blank_for_acceptance(window, samples):
     Image.new("RGB", (320, 240)).save(samples / "13-black.png")
     window.open(samples)
     score_project(window.workspace.project.path)
-    review = ReviewDialog(window.workspace, window.panel)
+    review = SurestDialog(window.workspace, window.panel)
     window.wait(lambda: review.items)
     tile = review.tiles[[item.name for item in review.items].index("13-black.png")]
     assert (tile.text(), tile.isChecked()) == ("Nothing found", False)

@@ -64,7 +64,7 @@ def test_events_come_on_the_loops_thread_and_say_what_changed(workspace):
     workspace.controller.accept_empty()
     wait(workspace)
     first, second, (_, status), accepted = heard[:4]
-    assert [(name, entry.name, entry.status) for name, entry in (first, second)] == [
+    assert [(name, entry.name, entry.status) for name, entry, _ in (first, second)] == [
         ("entry_changed", "01-polyp.jpg", "empty"),
         ("entry_changed", "02-polyp.jpg", "unseen"),
     ]
@@ -96,7 +96,7 @@ def test_accepting_ignores_a_hint_and_one_key_takes_it(workspace, segmenter, mon
     controller, project = workspace.controller, workspace.project
     controller.move(lambda session: session.go("09-frog.jpg"))
     wait(workspace)
-    assert "T takes the hint" in controller.status.description
+    assert "a dashed hint" in controller.status.description
     assert len(controller.canvas.lines.data) > 100
     controller.accept()
     wait(workspace)
@@ -167,12 +167,15 @@ def test_the_list_follows_the_work_and_a_search_steers_the_keys(workspace):
     images.reload()
     workspace.controller.move(Session.skip)  # While the list is being read.
     wait(workspace)
-    assert (images.names, images.states["01-polyp.jpg"]) == (["05-two-polyps.jpg"], "skipped")
+    assert (images.listing.names, images.listing.states["01-polyp.jpg"]) == (
+        ["05-two-polyps.jpg"],
+        "skipped",
+    )
     for _ in range(2):
         workspace.controller.accept()
         wait(workspace)
-    assert images.states["05-two-polyps.jpg"] == "accepted"
-    assert images.labelled == 2
+    assert images.listing.states["05-two-polyps.jpg"] == "accepted"
+    assert images.listing.labelled == 2
     assert "last in the list" in workspace.messages.news
 
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from napari_c2fnet.errors import LabelError, ModelError
 from napari_c2fnet.files import bundled
 from napari_c2fnet.run_lengths import RunLengths
 from napari_c2fnet.session.model import Model
+from napari_c2fnet.session.object_edits import deleted, grown, split
 from napari_c2fnet.session.render_state import outline
 from napari_c2fnet.session.session import Session
 
@@ -82,7 +84,7 @@ def test_any_sequence_of_actions_stores_what_was_on_screen(model):
 
         @property
         def screen(self):
-            return self.session.editor.step.objects.array()
+            return self.session.editor.step.objects.array() > 0
 
         @property
         def stack(self):
@@ -101,7 +103,11 @@ def test_any_sequence_of_actions_stores_what_was_on_screen(model):
                 with pytest.raises(LabelError):
                     self.session.editor.mark(Click(*at, positive))
                 return
+            before = self.session.editor.step
             self.session.editor.mark(Click(*at, positive))
+            if self.session.editor.step is before:  # It has selected another object.
+                assert positive == mask[at] == 1
+                return
             self.session.editor.refine()
             assert self.screen[at] == positive
             assert (self.screen == mask)[brushed].all()
@@ -115,6 +121,12 @@ def test_any_sequence_of_actions_stores_what_was_on_screen(model):
             mask[dab], brushed[dab] = value, True
             self.session.editor.paint(np.nonzero(dab), np.full(dab.sum(), value, np.uint8))
             self.push(mask, brushed)
+
+        @rule(edit=st.sampled_from([deleted, split, grown]))
+        def change(self, edit):
+            with suppress(LabelError):
+                self.session.editor.change(edit)
+                self.push(self.screen, self.session.editor.step.brushed.array())
 
         @rule()
         def undo(self):
@@ -153,7 +165,7 @@ def test_any_sequence_of_actions_stores_what_was_on_screen(model):
             np.testing.assert_array_equal(self.screen, self.stack[-1][0])
             assert {label.name for label in project.labels()} == self.labels.keys()
             for name, mask in self.labels.items():
-                np.testing.assert_array_equal(project.read(project.label(name)), mask)
+                np.testing.assert_array_equal(project.read(project.label(name)) > 0, mask)
                 assert project.entry(name).state is (State.ACCEPTED if mask.any() else State.EMPTY)
 
     run_state_machine_as_test(Annotator, settings=settings(max_examples=20, stateful_step_count=30))

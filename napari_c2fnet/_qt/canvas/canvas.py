@@ -1,19 +1,24 @@
 """Joins napari's layers, mouse and keys to a controller."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels
 
 from napari_c2fnet._qt.canvas.alignment import Alignment
-from napari_c2fnet._qt.canvas.keys import bind_keys
+from napari_c2fnet._qt.canvas.bindings import bind_keys
 from napari_c2fnet._qt.canvas.layers import Layers
 from napari_c2fnet._qt.canvas.mouse import Mouse
+from napari_c2fnet.marks import Box, Mark, Point
+from napari_c2fnet.project.records import ObjectClass
 from napari_c2fnet.session.controller import Controller
 from napari_c2fnet.session.editor import Editor
 from napari_c2fnet.session.events import Loop
 from napari_c2fnet.session.layer_session import LayerSession
+from napari_c2fnet.session.render_state import RenderState
 
 
 class NapariCanvas(Layers):
@@ -22,6 +27,8 @@ class NapariCanvas(Layers):
     ) -> None:
         super().__init__(viewer, image, mask)
         self._loop = loop
+        self._keys: dict[str, str] = {}
+        self.picking: Callable[[Point], object] | None = None
 
     @property
     def dragging(self) -> bool:
@@ -29,8 +36,8 @@ class NapariCanvas(Layers):
 
     def attach(self, controller: Controller) -> None:
         self._controller = controller
-        self._mouse = Mouse(self, lambda mark: controller.mark(mark, self.visible()), self._stroked)
-        bind_keys(controller, self)
+        self._mouse = Mouse(self, self._marked, self._stroked)
+        self.bind_keys()
         # The editor's history stands in for napari's, which outlives the image it belongs to.
         self.mask.undo = lambda: controller.edit(Editor.undo)
         self.mask.redo = lambda: controller.edit(Editor.redo)
@@ -39,10 +46,30 @@ class NapariCanvas(Layers):
         self.viewer.dims.events.current_step.connect(self._slid)
         self._alignment = Alignment(self, self._loop, self._slid)
 
+    def bind_keys(self) -> None:
+        self._keys = bind_keys(self._controller, self, self._keys)
+
+    def pick(self, then: Callable[[Point], object] | None, prompt: str = "") -> None:
+        """The next click on this image goes to `then`, and not to the mask."""
+        self.picking, self._controller.messages.prompt = then, prompt
+
+    def show(self, render: RenderState, classes: list[ObjectClass]) -> None:
+        self.pick(None)
+        super().show(render, classes)
+
+    def _marked(self, mark: Mark) -> None:
+        if not (then := self.picking):
+            self._controller.mark(mark, self.visible())
+        elif Box(0, 0, *self.known.shape).holds(mark) and getattr(mark, "positive", True):
+            self._loop.call_later(0, partial(then, mark.points[0]))  # Once the drag has ended.
+        else:
+            self.pick(None)
+
     def detach(self) -> None:
         """Leaves the viewer, and the user's own layers, as napari makes them."""
         del self.mask.undo, self.mask.redo
         self._alignment.release()
+        self.pick(None)
         self.mask.events.paint.disconnect(self._painted)
         self.mask.events.selected_label.disconnect(self._selected)
         self.viewer.dims.events.current_step.disconnect(self._slid)
@@ -65,7 +92,8 @@ class NapariCanvas(Layers):
         self._controller.collect(touched & (self.plane == value))
 
     def _selected(self, event: object) -> None:
-        self._controller.select(self.mask.selected_label)
+        if self.render and self.mask.selected_label != self.render.selected:
+            self._controller.select(self.mask.selected_label)
 
     def _slid(self, event: object = None) -> None:
         session = self._controller.session

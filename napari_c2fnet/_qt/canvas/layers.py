@@ -13,19 +13,30 @@ from napari.utils.colormaps import DirectLabelColormap
 
 from napari_c2fnet.marks import Box, Mark
 from napari_c2fnet.project.records import ObjectClass
-from napari_c2fnet.session.render_state import RenderState, mark_lines
+from napari_c2fnet.session.render_state import RenderState, mark_lines, pin_lines
 
 PREVIEW = "napari-c2fnet preview"
 """Metadata of the layers that stand in for a project until the panel shows it."""
 OWN = "napari-c2fnet own"
 """Metadata of the layers that we have made for our own use."""
 TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
-FILL = 0.2
+FILL, DIMMED = 0.2, 0.35
 LINE_PIXELS = 1.5
 MARK_PIXELS = 6
 DASH_PIXELS = 5
+PIN = (1, 0.15, 0.15, 1)
 HINT = (1, 1, 1, 0.6)
 ADD, REMOVE, BOX = (0.4, 1, 0.2, 1), (1, 0.95, 0.95, 1), (1, 1, 1, 0.5)
+
+
+class Lines(Vectors):
+    """Without the work that napari does for each line on each change, but that shows nothing."""
+
+    _max_vectors_thumbnail = 0
+
+    @property
+    def _extent_data(self) -> np.ndarray:
+        return np.array([[0.0, 0.0], [1.0, 1.0]])  # The image's extent is the one that counts.
 
 
 class Layers:
@@ -38,13 +49,13 @@ class Layers:
         self.hidden = False
         self._colours: dict[int, tuple[float, ...]] = {}
         self._sketch: Mark | None = None
+        self._limits: tuple[float, ...] = ()
         own = {"metadata": {OWN: True}}
         self.image = image or Image(np.zeros((1, 1, 3), np.uint8), name="image", rgb=True, **own)
         self.mask = mask or Labels(np.zeros((1, 1), np.uint8), name="mask", **own)
         self._look = self.mask.opacity, self.mask.colormap
         self.mask.opacity = FILL
-        self.lines = Vectors(name="outline", ndim=2, vector_style="line", opacity=1, **own)
-        self.lines._max_vectors_thumbnail = 0  # napari draws it in a Python loop, on each change.
+        self.lines = Lines(name="outline", ndim=2, vector_style="line", opacity=1, **own)
         self.uncertainty = Image(
             np.zeros((1, 1), np.float32), name="uncertainty", colormap="inferno",
             contrast_limits=(0, 1), blending="additive", interpolation2d="linear", **own,
@@ -173,6 +184,28 @@ class Layers:
             layers.remove(self.uncertainty)
             layers.selection.active = self.mask
 
+    def zoom_to_object(self) -> None:
+        """If it fills the screen already, or is not drawn yet, it shows the whole image."""
+        camera, before = self.viewer.scene.camera, self.viewer.scene.camera.zoom
+        self.viewer.fit_to_view(layers=[self.image], margin=0.02)
+        if (
+            self.render
+            and (box := Box.around(self.render.step.covered_by(self.render.selection))).area
+        ):
+            corners = [(y, x) for y in (box.top, box.bottom) for x in (box.left, box.right)]
+            axes = np.subtract(self.viewer.dims.displayed, self.viewer.dims.ndim)
+            world = np.array([self.lines.data_to_world(corner) for corner in corners])[:, axes]
+            zoom = 0.7 * min(self.viewer.canvas.size / np.ptp(world, axis=0))
+            if not np.isclose(zoom, before):
+                camera.center, camera.zoom = tuple(world.mean(0)), zoom
+
+    def adjust(self, brightness: float, contrast: float) -> None:
+        """Each from -1 to 1. At 0 the picture is as it came."""
+        self._limits = self._limits or tuple(self.image.contrast_limits)
+        middle, reach = np.mean(self._limits), np.ptp(self._limits) / 2 / 3**contrast
+        self.image.gamma = 2.0**-brightness
+        self.image.contrast_limits = middle - reach, middle + reach
+
     def sketch(self, mark: Mark | None) -> None:
         """Shows a scribble or a box while it is being dragged."""
         self._sketch = mark
@@ -184,13 +217,16 @@ class Layers:
         return Box(top, left, bottom + 1, right + 1).clipped(self.known.shape)
 
     def _recolour(self, render: RenderState, classes: list[ObjectClass]) -> None:
-        by_name = {kind.name: kind.colour for kind in classes}
+        by_name, step = (
+            {kind.name: transform_color(kind.colour)[0, :3] for kind in classes},
+            render.step,
+        )
         first = classes[0].colour
         colours: dict[int, tuple[float, ...]] = {}
-        for number in {*render.step.ids, render.selected}:
-            name = render.step.classes.get(number, "")
-            red, green, blue, _ = transform_color(by_name.get(name, first))[0]
-            colours[number] = (red, green, blue, 1 if number == render.selected else 0.35)
+        for number in {*step.ids, render.selected}:
+            colour = by_name.get(step.classes.get(number, ""), by_name[classes[0].name])
+            strength = 0 if number in step.hidden else 1 if number in render.selection else DIMMED
+            colours[number] = (*colour.tolist(), strength)
         if colours != self._colours:
             self._colours = colours
             table: dict[int | None, Any] = {None: first, 0: "transparent"}
@@ -211,10 +247,15 @@ class Layers:
             lines.append(mark_lines(mark, MARK_PIXELS * pixel))
             colour = BOX if isinstance(mark, Box) else ADD if mark.positive else REMOVE
             colours.append(np.tile(colour, (len(lines[-1]), 1)))
+        if render.review and render.review.place:
+            lines.append(pin_lines(render.review.place, 3 * MARK_PIXELS * pixel))
+            colours.append(np.tile(PIN, (len(lines[-1]), 1)))
         vectors = np.concatenate(lines)
         vectors[:, 1] -= vectors[:, 0]
         with self.lines.events.set_data.blocker():  # Each change would build the mesh anew.
-            self.lines.data, self.lines.edge_width = vectors, LINE_PIXELS * pixel
+            self.lines.data = vectors
+            if self.lines.edge_width != LINE_PIXELS * pixel:
+                self.lines.edge_width = LINE_PIXELS * pixel
         if len(vectors):
             self.lines.edge_color = np.concatenate(colours)
         else:

@@ -14,7 +14,7 @@ from napari_c2fnet.errors import ImageError
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Revision
-from napari_c2fnet.session.review import thumbnail
+from napari_c2fnet.session.thumbnails import thumbnail
 from napari_c2fnet.session.workspace import Workspace
 
 SIZE = (330, 440)

@@ -5,7 +5,7 @@ from typing import Any
 from napari_c2fnet._qt.canvas.user_layers import correct_layer
 from napari_c2fnet._qt.forms.form import Form
 from napari_c2fnet._qt.panel.edit_bar import EditBar
-from napari_c2fnet._qt.panel.image_table import ImageTable
+from napari_c2fnet._qt.panel.tabs import Tabs
 from napari_c2fnet._qt.widgets import rule
 
 
@@ -16,12 +16,12 @@ class CorrectForm(Form):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.edit_bar, self.images = EditBar(self.workspace), ImageTable(self.workspace)
-        self.lay_out(self.start, below=(rule(), self.edit_bar, self.images))
+        self.edit_bar, self.tabs = EditBar(self.workspace), Tabs(self.workspace)
+        self.lay_out(self.start, below=(rule(), self.edit_bar, self.tabs))
 
     def update_fields(self) -> None:
         self.start.visible = not self.on_project  # A project's image can be clicked at once.
-        self.images.setVisible(self.on_project)
+        self.tabs.setTabVisible(self.tabs.indexOf(self.tabs.images), self.on_project)
 
     def run(self) -> None:
         correct_layer(self.workspace, self.viewer, self.source.value)

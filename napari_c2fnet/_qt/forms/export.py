@@ -1,5 +1,6 @@
 """Plugins ▸ Export labels."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,13 @@ from magicgui.widgets import CheckBox, ComboBox, FileEdit
 
 from napari_c2fnet._qt.canvas.user_layers import labelled_layers
 from napari_c2fnet._qt.forms.form import Form
+from napari_c2fnet._qt.widgets import listen
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.exchange.exporting import Exported, export_labels
 from napari_c2fnet.exchange.formats import EXPORTS
 from napari_c2fnet.files import data_folder
 from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.snapshots import SnapshotInfo, list_snapshots
 from napari_c2fnet.session.layer_data import as_project
 
 SPLITS = [
@@ -45,21 +48,49 @@ class ExportForm(Form):
             text="Let images change sides",
             tooltip="Needed only if groups from two sides of an earlier export have joined.",
         )
+        self._snapshots: list[str] = []
+        self.snapshot = ComboBox(
+            choices=lambda _: [("As they are now", ""), *((x, x) for x in self._snapshots)],
+            label="Labels",
+            tooltip="Take a snapshot with Team ▸ Snapshots….",
+        )
+        self.approved = CheckBox(
+            text="Only approved labels", tooltip="Those that were sent back are always left out."
+        )
+        self.pseudonyms = CheckBox(
+            text="Hide people's names",
+            tooltip="Write Person 1, Person 2… for authors and reviewers.",
+        )
         self.split.changed.connect(self.update_fields)
         self._suggested = Path()
         self.lay_out(
             self.target,
             self.format,
             self.split,
+            self.snapshot,
+            self.approved,
+            self.pseudonyms,
             self.moves,
             self.overwrite,
             self.checked,
             self.start,
         )
 
+        events = self.workspace.events
+        listen(self, self._list_snapshots, events.opened, events.snapshots_changed)
+
+    def _list_snapshots(self) -> None:
+        def show(found: list[SnapshotInfo]) -> None:
+            self._snapshots = [info.name for info in found]
+            with suppress(RuntimeError):  # The form may have been closed meanwhile.
+                self.snapshot.reset_choices()
+
+        if project := self.workspace.project:
+            self.workspace.tasks.restart("Snapshots", lambda _: list_snapshots(project), show)
+
     def update_fields(self) -> None:
         super().update_fields()
-        self.overwrite.visible = self.on_project
+        self.overwrite.visible = self.snapshot.visible = self.approved.visible = self.on_project
         self.moves.visible = self.on_project and "/" in self.split.value
         project = self.workspace.project if self.on_project else None
         if self.target.value == self._suggested:  # The user has not chosen one.
@@ -75,7 +106,11 @@ class ExportForm(Form):
         export = partial(
             export_labels, target=target, format=self.format.value, split=self.split.value
         )
+        export = partial(export, pseudonyms=self.pseudonyms.value)
         if self.on_project:
+            export = partial(
+                export, approved=self.approved.value, snapshot=self.snapshot.value or None
+            )
             self.workspace.run_on_project(
                 "Exporting",
                 partial(export, overwrite=self.overwrite.value, allow_moves=self.moves.value),

@@ -12,6 +12,8 @@ from qtpy.QtWidgets import QWidget
 from napari_c2fnet._qt.dialogs.disagreements import DisagreementsDialog
 from napari_c2fnet._qt.dialogs.history import HistoryDialog
 from napari_c2fnet._qt.dialogs.questions import ask_folder, ask_values
+from napari_c2fnet._qt.dialogs.snapshots import SnapshotsDialog
+from napari_c2fnet._qt.dialogs.team import TeamDialog
 from napari_c2fnet._qt.dock import show_dock
 from napari_c2fnet._qt.widgets import button, listen, menu_button, row, stack
 from napari_c2fnet.progress import Progress
@@ -26,17 +28,21 @@ class ExportBar(QWidget):
         self.workspace = workspace
         show_form = partial(show_dock, viewer, "Export labels")
         self.export = button("Export…", "Write the labels out with their images.", show_form)
-        self.reports = menu_button("Reports", "Open a report in the web browser.", [
+        self.reports = menu_button("Reports", "Figures on the labels, the model and the team.", [
             ("Data set statistics", "Sizes, counts and places of objects; time and clicks.",
              lambda: self.report("statistics", "write_project_statistics")),
             ("Model scores", "How well the model in use matches this project's labels.",
              lambda: self.report("scores", "write_project_evaluation")),
+            ("Team report", "Each person's labels, time, share sent back, and agreement.",
+             lambda: TeamDialog(workspace, self).show()),
         ])  # fmt: skip
         self.team = menu_button("Team", "An image's history, and working with colleagues.", [
             ("History of this image…", "See and restore any saved mask.",
              lambda: HistoryDialog(workspace, self).show()),
             ("Disagreements…", "Choose between the labels that a merge has left.",
              lambda: DisagreementsDialog(workspace, self).show()),
+            ("Snapshots…", "Name the present labels to export them later, or see what changed.",
+             lambda: SnapshotsDialog(workspace, self).show()),
             None,
             ("Split…", "Divide the project into parts for colleagues.",
              lambda: ask_folder(self, "A folder for the parts", self.split)),

@@ -3,7 +3,7 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QWidget
 
-from napari_c2fnet._qt.dialogs.review import ReviewDialog
+from napari_c2fnet._qt.dialogs.surest import SurestDialog
 from napari_c2fnet._qt.dialogs.versions import VersionsDialog
 from napari_c2fnet._qt.widgets import button, listen, menu_button, row, stack
 from napari_c2fnet.finetuning.jobs import CORRECTIONS
@@ -33,8 +33,8 @@ class FinetuneBar(QWidget):
              lambda: workspace.finetuner.start(longer=True, afresh=True)),
             ("Versions…", "Scores over time; go back to a model, save one or load one.",
              lambda: VersionsDialog(workspace, self).show()),
-            ("Review the surest proposals…", "Accept many at once, in a grid.",
-             lambda: ReviewDialog(workspace, self).show()),
+            ("Accept the surest proposals…", "Accept many at once, in a grid.",
+             lambda: SurestDialog(workspace, self).show()),
         ])  # fmt: skip
         stack(self, row(self.start, self.auto, self.more, stretch=(1, 0, 0)))
         listen(

@@ -8,7 +8,6 @@ from typing import Any
 from qtpy.QtWidgets import QWidget
 
 from napari_c2fnet._qt.canvas.user_layers import correct_layer
-from napari_c2fnet._qt.dialogs.classes import ClassesDialog
 from napari_c2fnet._qt.dialogs.doctor import check_computer
 from napari_c2fnet._qt.dialogs.groups import GroupsDialog
 from napari_c2fnet._qt.dialogs.plan import AddDialog, ImportDialog
@@ -38,24 +37,23 @@ class OpenBar(QWidget):
             "Open a folder of images, with its sub-folders, or a project (.c2fnet).",
             lambda: folder("Open a folder of images, or a project", workspace.open),
         )
-        self.more = menu_button("More", "Other ways to begin, and to add to a project.", [
+        self.more_images = menu_button("Add", "Other ways to begin, and to add to a project.", [
             ("Use the selected layer", "Propose and click on an Image layer, with no project.",
              lambda: workspace.messages.trying(
                  correct_layer, workspace, viewer, viewer.layers.selection.active)),
             ("Open the samples", "A dozen synthetic images to try things on.",
              lambda: workspace.open(SAMPLES, samples_project())),
             None,
-            ("Add a folder…", "Add more images to this project.",
+            ("A folder…", "Add more images to this project.",
              lambda: folder("Add a folder", self.add)),
-            ("Add a video or a file…", "Add a video's frames, or one image, to this project.",
+            ("A video or a file…", "Add a video's frames, or one image, to this project.",
              lambda: file("Add a video or a file", self.add)),
             ("Import a folder of labels…", "For example masks. The format is recognised.",
              lambda: folder("Import labels", self.import_labels)),
             ("Import a file of labels…", "For example COCO, or a file of boxes.",
              lambda: file("Import labels", self.import_labels)),
-            None,
-            ("Classes…", "Add, rename, merge or remove kinds of object, such as neoplastic.",
-             lambda: self._show(ClassesDialog)),
+        ])  # fmt: skip
+        self.more = menu_button("More", "Setting a project up, and repairing it.", [
             ("Groups…", "Which images belong to one patient, and stay together in a split.",
              lambda: self._show(GroupsDialog)),
             None,
@@ -68,7 +66,7 @@ class OpenBar(QWidget):
              lambda: check_computer(workspace.tasks, self)),
         ])  # fmt: skip
         self.device, self._device = label(), ""
-        stack(self, row(self.open, self.more, self.device, stretch=(0, 0, 1)))
+        stack(self, row(self.open, self.more_images, self.more, self.device, stretch=(0, 0, 0, 1)))
         listen(self, self._show_model, workspace.events.model_loaded, workspace.messages.events.all)
         workspace.tasks.restart(
             "Device", lambda _: (device_name(choose_device()), about_gpus()), self._found,

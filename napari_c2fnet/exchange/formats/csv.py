@@ -31,7 +31,9 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
             entry, author = item.entry, item.revision.details.author
             time = datetime.fromtimestamp(item.revision.time, UTC).isoformat(timespec="seconds")
             image = (entry.name, entry.group, item.part, entry.columns, entry.rows, author, time)
-            things = [(t.id, classes[t.kind].name, t.area, *t.xywh) for t in item.objects()]
+            things: list[tuple[Any, ...]] = [
+                (t.id, classes[t.kind].name, t.area, *t.xywh) for t in item.objects()
+            ]
             for thing in things or [NOTHING]:
                 values = item.attributes(IMAGE) | item.attributes(thing[0] or IMAGE)
                 answers = (values.get(each.name, "") for each in item.defined)

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from napari_c2fnet.classification.suggester import ClassSuggester
@@ -15,13 +14,11 @@ from napari_c2fnet.project.records import Details
 from napari_c2fnet.queue.ranking import Queue
 from napari_c2fnet.run_lengths import RunLengths
 from napari_c2fnet.session.model import Model
-
-PAGE = 12
-THUMBNAIL = (160, 230)
+from napari_c2fnet.session.thumbnails import PAGE, thumbnail
 
 
 @dataclass(frozen=True)
-class ReviewItem:
+class SureProposal:
     name: str
     version: int
     weights: str
@@ -39,9 +36,9 @@ class ReviewItem:
         return ", ".join([self.estimate, *self.classes.values()])
 
 
-def review_page(
+def surest_page(
     project: Project, model: Model, without: Collection[str] = (), progress: Progress = no_progress
-) -> list[ReviewItem]:
+) -> list[SureProposal]:
     """The surest of the unseen images that have been ranked."""
     names = [name for name in Queue(project).surest(PAGE + len(without)) if name not in without]
     suggester, choices, items = (
@@ -63,7 +60,7 @@ def review_page(
         classes |= suggester.suggest(prediction.view.embedding, mask.array())
         sure = is_sure(prediction.view)
         items.append(
-            ReviewItem(
+            SureProposal(
                 name,
                 model.version,
                 prediction.weights,
@@ -77,7 +74,7 @@ def review_page(
     return items
 
 
-def accept_items(project: Project, items: Sequence[ReviewItem]) -> int:
+def accept_items(project: Project, items: Sequence[SureProposal]) -> int:
     """Passes over images that someone has worked on meanwhile. Returns how many it accepted."""
     items = [item for item in items if not project.revisions(item.name)]
     for item in items:
@@ -90,15 +87,3 @@ def accept_items(project: Project, items: Sequence[ReviewItem]) -> int:
         )
         project.accept(item.name, item.mask.array(), details)
     return len(items)
-
-
-def thumbnail(image: np.ndarray, mask: np.ndarray, size: tuple[int, int] = THUMBNAIL) -> np.ndarray:
-    scale = min(np.divide(size, mask.shape))
-    columns_rows = tuple(max(round(side * scale), 1) for side in mask.shape[::-1])
-    small = cv2.resize(image, columns_rows, interpolation=cv2.INTER_AREA)
-    # Any cell that the mask touches counts, so that a speck cannot be accepted unseen.
-    covered = cv2.resize((mask > 0).astype(np.float32), columns_rows, interpolation=cv2.INTER_AREA)
-    contours, _ = cv2.findContours(
-        (covered > 0).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
-    )
-    return cv2.drawContours(small, contours, -1, (0, 229, 255), 1, cv2.LINE_AA)
