@@ -38,6 +38,7 @@ def follow_the_tutorial(window: Window, home: Path) -> None:
     window.wait(lambda: window.controller.editor and window.controller.editor.prediction)
     window.finished("Adding images")
     window.workspace.messages.clear()
+    window.panel.tabs.setCurrentWidget(window.panel.images)
     choose("01-polyp.jpg")
     shoot("proposal")
     window.press("A")

@@ -5,7 +5,6 @@ import math
 import cv2
 import numpy as np
 
-from napari_c2fnet.images.raster import MAX_OBJECTS
 from napari_c2fnet.marks import Box
 
 GAP = 0.1
@@ -29,7 +28,7 @@ def separate(mask: np.ndarray) -> np.ndarray:
         around = pieces[window.clipped(pieces.shape).slices]
         near = np.unique(around[distance_to(around == piece) < gap])
         owners[near[(near > 0) & (owners[near] == 0)]] = owners[piece]
-    owners = np.minimum(owners, MAX_OBJECTS)
+    owners = np.minimum(owners, np.iinfo(np.uint16).max)
     ids = np.zeros(mask.shape, np.min_scalar_type(owners.max()))
     ids[box.slices] = owners.astype(ids.dtype)[pieces]
     return ids

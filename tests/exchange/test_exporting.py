@@ -212,7 +212,7 @@ def test_only_an_earlier_export_is_overwritten_and_only_when_asked(project, out)
     for target in (out, project.path.parent, project.path.parent / "images", project.path / "x"):
         with pytest.raises(LabelError):
             export_labels(project, target, overwrite=True)
-    assert files(out) == ["objects.csv", "thesis.docx"]
+    assert files(out) == ["datasheet.md", "objects.csv", "thesis.docx"]
 
 
 def test_true_masks_and_an_edited_export_are_not_taken_for_an_earlier_export(project, out):
@@ -250,7 +250,7 @@ def test_a_missing_image_is_reported_and_leaves_no_lone_mask(project, out):
     shutil.rmtree(project.path.parent / "images")
     with pytest.raises(LabelError):
         export_labels(project, out, overwrite=True)
-    assert files(out) == ["images/empty.png", "masks/empty.png"]
+    assert files(out) == ["datasheet.md", "images/empty.png", "masks/empty.png"]
 
 
 def test_a_cancelled_or_killed_export_leaves_no_folder(project, tmp_path):

@@ -17,12 +17,16 @@ from napari_c2fnet.exchange.importing import import_labels
 from napari_c2fnet.finetuning import jobs, worker
 from napari_c2fnet.finetuning.attempt import Attempt
 from napari_c2fnet.images.masks import read_mask
+from napari_c2fnet.inference.segmenter import GRIDS
 from napari_c2fnet.network.model import Network
 from napari_c2fnet.progress import no_progress
 from napari_c2fnet.project.models import Version
 from napari_c2fnet.resizing import squash
 from napari_c2fnet.training.augmentation import SIDE
 from napari_c2fnet.weights.header import BACKBONES, FIRST_RELEASE, SHIPPED, Header
+
+GRID = 10
+"""Small, because a test learns as much in a quarter of the time."""
 
 
 @pytest.fixture
@@ -44,7 +48,9 @@ def labelled(project, tmp_path):
 
 def for_steps(monkeypatch, steps):
     """Trains in this process for a number of steps, so that a slow machine learns as much."""
-    small = tuple((14, rounds) for _, rounds in worker.RECIPE.shapes)
+    monkeypatch.setitem(GRIDS, "fast", GRID)
+    monkeypatch.setattr(worker, "NEW_TARGET_GRID", GRID)
+    small = tuple((GRID, rounds) for _, rounds in worker.RECIPE.shapes)
     monkeypatch.setattr(worker, "RECIPE", replace(worker.RECIPE, steps=steps, shapes=small))
     return lambda project, **how: worker.finetune(
         project.path, 1e6, False, "cpu", no_progress, **how

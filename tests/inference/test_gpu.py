@@ -83,7 +83,7 @@ def test_the_fast_path_passes_its_check_and_gives_the_cpus_masks(gpu, caplog):
 def test_a_fine_tune_learns_and_is_judged_on_the_gpu(gpu, samples, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(worker, "RECIPE", replace(worker.RECIPE, steps=2))
     monkeypatch.setattr(worker, "GPU_BATCH", 2)
-    monkeypatch.setitem(GRIDS, "fast", 8)
+    monkeypatch.setitem(GRIDS, "fast", 10)
     with Project.open(tmp_path / "study.c2fnet", create=True) as project:
         project.add(sorted(samples.glob("*-polyp.jpg"))[:5])
         import_labels(project, tmp_path / "truth")
@@ -223,13 +223,14 @@ def test_a_fine_tune_that_fails_on_the_card_goes_on_on_the_cpu(card, monkeypatch
 
 
 def test_a_card_that_fills_up_hands_its_batch_and_its_open_image_to_the_cpu(card, caplog):
-    segmenter = Segmenter(quality="fast")
+    segmenter = Segmenter()
     earlier, engine = segmenter.look(IMAGES[2]), segmenter.engine
-    pixels = engine.squash(IMAGES[:2])
+    pixels, plain = engine.squash(IMAGES[:2]), Segmenter(device="cpu", quality="best")
+    plain.quality = "fast"
     card.memory = 0
     logits = engine.fetch(engine.run("propose", *engine.run("encode", pixels))[0])
     for ours, image in zip(logits, IMAGES, strict=False):
-        assert dice(ours[0] > 0, Segmenter(device="cpu").look(image).logits > 0) > 0.97
+        assert dice(ours[0] > 0, plain.look(image).logits > 0) > 0.97
     assert dice(work(earlier)[1], MASKS[2] > 0) > 0.85
     assert segmenter.device == "cpu"
     assert "out of memory" in caplog.messages[0]

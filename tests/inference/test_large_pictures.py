@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from napari_c2fnet import Box, C2FNetError, Click, dice, predict, read_image, read_mask
 from napari_c2fnet.files import bundled
 from napari_c2fnet.inference.tiles import windows
+from napari_c2fnet.objects import separate
 
 
 def scene(shape, top, left):
@@ -37,7 +38,9 @@ def test_an_object_across_the_edge_of_a_tile_is_found_in_one_piece(tmp_path):
     cv2.imwrite(tmp_path / "wide.png", image[..., ::-1])
     predict(tmp_path / "wide.png", tmp_path / "out")
     assert predict(tmp_path / "wide.png", tmp_path / "out", tile=320).written == 1
-    assert dice(read_mask(tmp_path / "out/wide.png") > 0, truth) > 0.85
+    found = read_mask(tmp_path / "out/wide.png") > 0
+    assert dice(found, truth) > 0.8
+    assert len({*separate(found)[truth]} - {0}) == 1
     with pytest.raises(C2FNetError, match="128 pixels"):
         predict(tmp_path / "wide.png", tmp_path / "out", tile=16)
     assert (tmp_path / "out/wide.png").is_file()

@@ -40,7 +40,7 @@ def test_format_1_opens_with_all_that_it_holds(path):
         label = project.label("a.png")
         assert label.details == Details("synthetic", "viewer", {300: "ulcer"}, 0, False, 2, 3.5)
         assert project.classes.all()[0] == ObjectClass("polyp", "#123456")
-        step = Step.resumed(blob(3), {}, project.work(project.revisions("c.png")[0]))
+        step = Step.resumed(blob(3), {}, {}, project.work(project.revisions("c.png")[0]))
         assert step.marks == ((1, Click(2, 3, True)),)
         version = project.models.version(project.models.current())
         assert (version.number, version.learned_from, version.dice_after) == (1, [label.key], 0.75)

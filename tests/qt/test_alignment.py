@@ -54,7 +54,7 @@ def test_the_mask_follows_its_image_and_other_changes_are_undone(window, samples
     assert (list(viewer.layers), said) == (canvas.own, [alignment.ABOVE])
     shown = window.mask
     window.press("A")
-    np.testing.assert_array_equal(window.workspace.project.mask(name), shown)
+    np.testing.assert_array_equal(window.workspace.project.mask(name) > 0, shown)
 
 
 def test_a_stack_of_the_users_is_edited_on_the_frame_that_is_shown(window, said):

@@ -121,7 +121,7 @@ def test_the_panel_repairs_a_project_that_will_not_open_and_finds_moved_images(w
     window.wait(lambda: "More ▸ Find moved images" in window.message)
     window.workspace.check(moved)
     window.wait(lambda: "All is well now" in window.message and window.controller.editor)
-    np.testing.assert_array_equal(window.workspace.project.mask(name), mask)
+    np.testing.assert_array_equal(window.workspace.project.mask(name) > 0, mask)
 
 
 def test_edits_made_after_the_index_was_deleted_are_saved_by_the_repair(window, samples):
@@ -134,7 +134,7 @@ def test_edits_made_after_the_index_was_deleted_are_saved_by_the_repair(window, 
     assert "More ▸ Check and repair" in window.message
     window.workspace.check()
     window.wait(lambda: "All is well now" in window.message)
-    np.testing.assert_array_equal(window.workspace.project.mask(name), mask)
+    np.testing.assert_array_equal(window.workspace.project.mask(name) > 0, mask)
 
 
 def test_a_folder_without_images_gets_no_project(window, tmp_path):
@@ -158,7 +158,7 @@ def test_a_deleted_renamed_or_hidden_layer_loses_nothing(window, samples):
     window.layer.visible = False
     window.press("A")
     assert window.layer.visible
-    np.testing.assert_array_equal(window.workspace.project.mask(name), mask)
+    np.testing.assert_array_equal(window.workspace.project.mask(name) > 0, mask)
 
 
 def test_closing_the_panel_saves_and_reopening_resumes(window, samples):
@@ -187,7 +187,7 @@ def test_an_edit_that_cannot_be_saved_stays_on_screen_until_it_can(window, sampl
         assert "cannot be written" in window.message
     (project.path / "incoming").unlink()
     window.wait(lambda: project.mask(name) is not None)
-    np.testing.assert_array_equal(project.mask(name), mask)
+    np.testing.assert_array_equal(project.mask(name) > 0, mask)
 
 
 @pytest.mark.parametrize("how", ["cancel", "close"])
@@ -211,31 +211,28 @@ def test_a_stopped_finetune_leaves_the_old_model_and_no_process(window, samples,
         assert project.models.file() == SHIPPED
 
 
-def test_the_review_grid_accepts_the_framed_proposals_only(window, samples):
+def test_the_sheet_accepts_the_framed_proposals_only_and_frames_no_blank(
+    window, samples, file_order
+):
+    for extra in sorted(samples.iterdir())[6:]:
+        extra.unlink()
+    Image.new("RGB", (320, 240)).save(samples / "13-black.png")
     window.open(samples)
     project = window.workspace.project
     score_project(project.path)
     review = SurestDialog(window.workspace, window.panel)
     review.show()
     window.wait(lambda: review.items)
+    tiles = {item.name: tile for item, tile in zip(review.items, review.tiles, strict=False)}
+    assert tiles["13-black.png"].text() == "Nothing found"
+    assert not tiles["13-black.png"].isChecked()
     rejected, *items = (item for item in review.items if item.sure)
-    QTest.mouseClick(review.tiles[0], LEFT)
+    QTest.mouseClick(tiles[rejected.name], LEFT)
     QTest.mouseClick(review.take, LEFT)
     window.settle()
     assert {label.name for label in project.labels()} == {item.name for item in items}
     assert project.mask(rejected.name) is None
     np.testing.assert_array_equal(project.mask(items[0].name), items[0].mask.array())
-
-
-def test_the_review_grid_does_not_offer_a_blank_for_acceptance(window, samples):
-    Image.new("RGB", (320, 240)).save(samples / "13-black.png")
-    window.open(samples)
-    score_project(window.workspace.project.path)
-    review = SurestDialog(window.workspace, window.panel)
-    window.wait(lambda: review.items)
-    tile = review.tiles[[item.name for item in review.items].index("13-black.png")]
-    assert (tile.text(), tile.isChecked()) == ("Nothing found", False)
-    review.close()
 
 
 def test_one_click_goes_back_to_the_earlier_model(window, samples):

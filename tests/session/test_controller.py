@@ -109,7 +109,7 @@ def test_accepting_ignores_a_hint_and_one_key_takes_it(workspace, segmenter, mon
     wait(workspace)
     hint = segmenter.look(controller.editor.image).hint()
     assert hint.sum() > 10_000
-    np.testing.assert_array_equal(controller.canvas.plane, hint)
+    np.testing.assert_array_equal(controller.canvas.plane > 0, hint)
     assert not len(controller.status.render.hint_edges)
     controller.save()
     controller.edit(Editor.undo)

@@ -311,4 +311,10 @@ def test_the_outline_runs_exactly_between_pixels_that_differ(ids):
     padded = np.pad(ids, 1)
     middles = {(r - 0.5, c - 1.0) for r, c in np.argwhere(padded[1:] != padded[:-1])}
     middles |= {(r - 1.0, c - 0.5) for r, c in np.argwhere(padded[:, 1:] != padded[:, :-1])}
-    assert sorted(map(tuple, edges.mean(1))) == sorted(middles)
+    lengths = np.abs(edges[:, 1] - edges[:, 0]).sum(1).astype(int)
+    cracks = [
+        tuple(start + (end - start) / length * (at + 0.5))
+        for (start, end), length in zip(edges, lengths, strict=True)
+        for at in range(length)
+    ]
+    assert sorted(cracks) == sorted(middles)
