@@ -16,6 +16,7 @@ from qtpy.QtCore import QEvent
 from sets import TESTS, examples, parser
 
 from napari_c2fnet import Project
+from napari_c2fnet._qt.dialogs.label_sheet import LabelSheet
 from napari_c2fnet.evaluation.simulated_annotator import next_click
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -106,6 +107,19 @@ def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
             until_drawn(began, lambda s=editor: window.controller.editor is not s)
         )
         assert window.controller.editor.prediction
+    window.workspace.set_reviewing(True)
+    window.pause(1)
+    waits["approve to next"] = []
+    for _ in range(options.images - 1):
+        window.pause(LOOKING_SECONDS)
+        editor, began = window.controller.editor, time.perf_counter()
+        window.press("A", settle=False)
+        waits["approve to next"].append(
+            until_drawn(began, lambda s=editor: window.controller.editor is not s)
+        )
+    began, sheet = time.perf_counter(), LabelSheet(window.workspace, window.panel, list(truths))
+    window.wait(lambda: sheet.items)
+    print(f"a sheet of {len(sheet.items)}: {1000 * (time.perf_counter() - began):.0f} ms")
     for title, times in waits.items():
         print(f"{title}: median {np.median(times):.0f} ms, 95% {np.percentile(times, 95):.0f} ms")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")

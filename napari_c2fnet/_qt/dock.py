@@ -69,6 +69,10 @@ class Dock(QWidget):
             self._release()  # napari has closed the dock, and keeps the widget alive.
         return super().event(event)
 
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        """Tab stays in a field. On the canvas, the next letters would accept or delete."""
+        return True
+
     def eventFilter(self, watched: QObject, event: Any) -> bool:
         """Saves before the window closes, and keeps it open if that fails."""
         if event.type() != QEvent.Type.Close or not (controller := self.workspace.controller):

@@ -66,8 +66,13 @@ def menu_button(text: str, tooltip: str, actions: Iterable[Action | None]) -> QP
     return control
 
 
+class Choice(QComboBox):
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()  # Scrolling past it must not change it.
+
+
 def choice(options: Iterable[str], tooltip: str, chosen: Callable[[str], object]) -> QComboBox:
-    control = QComboBox()
+    control = Choice()
     control.addItems(list(options))
     control.setToolTip(tooltip)
     control.setFocusPolicy(Qt.FocusPolicy.NoFocus)

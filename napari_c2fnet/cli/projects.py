@@ -139,15 +139,20 @@ def attributes(
 ) -> None:
     """List a project's attributes of objects and of images, after adding those named."""
     from napari_c2fnet import Project
-    from napari_c2fnet.project.attributes import kind_of
+    from napari_c2fnet.project.attributes import Attribute, kind_of
 
     with Project.open(path) as project:
+        new = [
+            Attribute.checked(n, kind_of(k), "object")
+            for n, k in pairs(of_objects, "--object").items()
+        ]
+        new += [
+            Attribute.checked(n, kind_of(k), "image")
+            for n, k in pairs(of_images, "--image").items()
+        ]
         if remove:
             project.attributes.remove(remove)
-        for name, kind in pairs(of_objects, "--object").items():
-            project.attributes.add(name, kind_of(kind), "object")
-        for name, kind in pairs(of_images, "--image").items():
-            project.attributes.add(name, kind_of(kind), "image")
+        project.attributes.define(new)
         for each in project.attributes.all():
             typer.echo(each.description)
 

@@ -62,13 +62,14 @@ def disagreements(path: ProjectPath, choose: Key = None) -> None:
             history.choose(project, queue[label.name], label)
             return typer.echo(f"{label.name}: chose the label by {label.author_and_time}.")
         for found in queue.values():
-            standing, *others = found.labels
-            typer.echo(
-                f"{found.name}\n  {standing.key}  {standing.author_and_time}  stands for now"
-            )
-            for label in others:
+            standing = found.labels[0]
+            typer.echo(found.name)
+            for label in found.labels:
                 agreement = dice(project.read(standing) > 0, project.read(label) > 0)
-                typer.echo(f"  {label.key}  {label.author_and_time}  Dice {agreement:.2f}")
+                about = "stands for now" if label is standing else f"Dice {agreement:.2f}"
+                typer.echo(
+                    "  ".join(["", label.key, label.author_and_time, about, label.answers]).rstrip()
+                )
     return typer.echo(f"Disagreements to review: {len(queue):,}.")
 
 

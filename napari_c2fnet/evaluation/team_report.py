@@ -1,6 +1,6 @@
 """What each person has done, how much of it came back, and how well they agree."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -12,7 +12,17 @@ from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Revision, Verdict
 
-COLUMNS = ("Person", "Labels", "Minutes", "Reviewed", "Sent back", "Overlap", "Dice", "Reviews")
+COLUMNS = (
+    "Person",
+    "Labels",
+    "Minutes",
+    "Reviewed",
+    "Sent back",
+    "Mended",
+    "Overlap",
+    "Dice",
+    "Reviews",
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,8 @@ class PersonReport:
     """Of those images, the ones where someone has reviewed a label of theirs."""
     sent_back: int
     """Of those, the ones that were sent back at least once."""
+    mended: int
+    """Of those too, the ones that a reviewer has changed."""
     overlap: int
     """Images that someone else has labelled too, apart from them."""
     agreement: float | None
@@ -34,16 +46,19 @@ class PersonReport:
 
     @property
     def cells(self) -> list[str]:
-        share = f"{self.sent_back / self.reviewed:.0%}" if self.reviewed else ""
+        shares = (
+            f"{n / self.reviewed:.0%}" if self.reviewed else ""
+            for n in (self.sent_back, self.mended)
+        )
         agreement = "" if self.agreement is None else f"{self.agreement:.3f}"
-        cells = self.labels, f"{self.seconds / 60:.1f}", self.reviewed, share, self.overlap
+        cells = self.labels, f"{self.seconds / 60:.1f}", self.reviewed, *shares, self.overlap
         return [self.name, *map(str, cells), agreement, str(self.reviews)]
 
 
 def team_report(project: Project, progress: Progress = no_progress) -> list[PersonReport]:
     """One row for each person, with `name`, `labels`, `seconds`, `reviewed` and `sent_back`.
 
-    It also has `overlap`, the `agreement` on those images, and the number of `reviews` given.
+    It also has `mended`, `overlap`, the `agreement` on those images, and the `reviews` given.
     """
     labels = {label.key: label for label in project.every_label()}
     images: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -57,6 +72,11 @@ def team_report(project: Project, progress: Progress = no_progress) -> list[Pers
     for review in project.reviews.all():
         if judged := labels.get(review.label):
             images["reviews", review.reviewer].add(judged.name)
+            earlier = (labels[key] for key in reversed(judged.details.follows) if key in labels)
+            mended = next(earlier, None) if judged.details.author == review.reviewer else None
+            if mended and mended.details.author != review.reviewer:
+                judged = mended
+                images["mended", judged.details.author].add(judged.name)
             images["reviewed", judged.details.author].add(judged.name)
             if review.verdict is Verdict.SENT_BACK:
                 images["sent back", judged.details.author].add(judged.name)
@@ -70,10 +90,12 @@ def team_report(project: Project, progress: Progress = no_progress) -> list[Pers
                 images["overlap", label.details.author].add(label.name)
 
     def row(name: str) -> PersonReport:
-        kinds = "labels", "reviewed", "sent back", "overlap", "reviews"
-        count, reviewed, back, overlap, reviews = (len(images[kind, name]) for kind in kinds)
+        count = Counter({kind: len(names) for (kind, who), names in images.items() if who == name})
+        judged = count["reviewed"], count["sent back"], count["mended"], count["overlap"]
         agreement = fmean(scores[name]) if scores[name] else None
-        return PersonReport(name, count, seconds[name], reviewed, back, overlap, agreement, reviews)
+        return PersonReport(
+            name, count["labels"], seconds[name], *judged, agreement, count["reviews"]
+        )
 
     return [row(name) for name in sorted({name for _, name in images})]
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from napari_c2fnet.errors import LabelError, ProjectError
 from napari_c2fnet.project.facts import set_fact
@@ -23,6 +23,22 @@ class Attribute:
     kind: str = "text"
     choices: Sequence[str] = ()
 
+    @classmethod
+    def checked(cls, name: str, kind: str | Sequence[str], of: Literal["object", "image"]) -> Self:
+        """`kind` is "text", "number" or the choices."""
+        name = name.strip()
+        if not re.fullmatch(r"[^=<>!;]+", name) or name.casefold() in BUILT_IN:
+            taken = ", ".join(BUILT_IN)
+            raise ProjectError(f"an attribute needs a name without = < > ! or ; and not {taken}")
+        if of not in ("object", "image"):
+            raise ProjectError(f"{name}: must be of an object or of an image, not {of}")
+        if kind in ("text", "number"):
+            return cls(name, of, str(kind))
+        choices = tuple(dict.fromkeys(filter(None, map(str.strip, kind))))
+        if isinstance(kind, str) or not choices:
+            raise ProjectError(f"{name}: must be text, a number, or have choices such as yes,no")
+        return cls(name, of, "choice", choices)
+
     @property
     def description(self) -> str:
         return f"{self.name} (of each {self.of}): {', '.join(self.choices) or self.kind}"
@@ -34,7 +50,9 @@ class Attribute:
             for choice in self.choices:
                 if choice.casefold() == text.casefold():
                     return choice
-            raise LabelError(f"{self.name}: {text} is not one of {', '.join(self.choices)}")
+            raise LabelError(
+                f"{self.name}: {text} is not one of {', '.join(dict.fromkeys(self.choices))}"
+            )
         if self.kind == "text":
             return text
         # A comma before exactly three digits may group thousands, or may be a decimal point.
@@ -77,26 +95,19 @@ class Attributes:
 
         The list holds the choices. Adding a name again changes its choices, and no saved value.
         """
-        name = name.strip()
-        if not re.fullmatch(r"[^=<>!,]+", name) or name.casefold() in BUILT_IN:
-            taken = ", ".join(BUILT_IN)
-            raise ProjectError(f"an attribute needs a name without = < > ! or , and not {taken}")
-        if isinstance(kind, str):
-            new = Attribute(name, of, kind)
-        else:
-            choices = tuple(dict.fromkeys(filter(None, map(str.strip, kind))))
-            new = Attribute(name, of, "choice", choices)
-        if new.kind not in KINDS or (new.kind == "choice" and not new.choices):
-            raise ProjectError(f"{name}: must be text, number, or choices such as yes,no")
-        if of not in ("object", "image"):
-            raise ProjectError(f"{name}: must be of an object or of an image, not {of}")
+        self.define([Attribute.checked(name, kind, of)])
+
+    def define(self, attributes: Iterable[Attribute]) -> None:
+        """Adds all of them, or none."""
         with self._index.transaction():
             known = {each.name.casefold(): each for each in self.all()}
-            old = known.get(name.casefold(), new)
-            if (old.name, old.of, old.kind) != (name, of, new.kind):
-                raise ProjectError(f"{old.name} is a {old.kind} of each {old.of} already")
-            if known.get(name.casefold()) != new:
-                self._write(list((known | {name.casefold(): new}).values()))
+            for new in attributes:
+                old = known.get(new.name.casefold(), new)
+                if (old.name, old.of, old.kind) != (new.name, new.of, new.kind):
+                    raise ProjectError(f"{old.name} is a {old.kind} of each {old.of} already")
+                known[new.name.casefold()] = new
+            if list(known.values()) != self.all():
+                self._write(list(known.values()))
 
     def remove(self, name: str) -> None:
         """Stops asking for it and exporting it. Labels keep their values, in case it comes back."""

@@ -358,7 +358,8 @@ class Project(Queries):
         if self.store.in_batch or details.restored_by or key != self.index.newest(name) or not key:
             return None
         [draft] = self.index.revisions("key = ?", key)
-        return key if draft.details.origin == details.origin else None
+        same = (draft.details.origin, draft.details.author) == (details.origin, details.author)
+        return key if same else None
 
 
 def attributes_of(

@@ -200,6 +200,15 @@ class Revision:
         return f"{self.author_and_time}: {self.state} ({self.details.origin}{restored})"
 
     @property
+    def answers(self) -> str:
+        """Its attributes, in one line."""
+        return "; ".join(
+            f"{name} of {f'object {number}' if number else 'the image'}: {value}"
+            for number, values in sorted(self.details.attributes.items())
+            for name, value in values.items()
+        )
+
+    @property
     def lineage(self) -> tuple[str, ...]:
         """What a revision that comes after this label follows."""
         return (*self.details.follows, self.key)[-ANCESTORS:]

@@ -38,6 +38,7 @@ class Reviews:
 
     def approve(self, label: Revision, reviewer: str | None = None) -> Review:
         """Says that a label is right. Give the one that was looked at, from `Project.label`."""
+        _require_label(label)
         return self._add(label, Verdict.APPROVED, reviewer)
 
     def send_back(
@@ -48,6 +49,7 @@ class Reviews:
         reviewer: str | None = None,
     ) -> Review:
         """Asks the label's author to mend it. The comment is pinned to a (row, column)."""
+        _require_label(label)
         if place is not None:
             [entry] = self._index.entries("name = ?", label.name)
             place = int(place[0]), int(place[1])
@@ -65,7 +67,7 @@ class Reviews:
 
     def sent_back_to(self, author: str) -> list[str]:
         """The images whose labels wait for that person to mend them, the oldest first."""
-        where = "verdict = ? AND json_extract(details, '$.author') = ?"
+        where = "verdict = ? AND json_extract(details, '$.author') = ? COLLATE NOCASE"
         return list(self._standing(where, Verdict.SENT_BACK, author))
 
     def all(self, where: str = "1", *values: object) -> list[Review]:
@@ -104,8 +106,6 @@ class Reviews:
         comment: str = "",
         place: tuple[int, int] | None = None,
     ) -> Review:
-        if label.state not in LABELLED:
-            raise LabelError(f"{label.name}: a draft cannot be reviewed")
         with self._index.transaction():
             # The last review stands, and this computer's clock may be behind.
             when = max([time.time(), *(r.time + 0.001 for r in self.all("label = ?", label.key))])
@@ -117,3 +117,8 @@ class Reviews:
         rows = self._index.query(STANDING.format(where), *values)
         with self._index.parsing():
             return {name: Review.from_json(record) for name, record in rows}
+
+
+def _require_label(label: Revision | None) -> None:
+    if label is None or label.state not in LABELLED:
+        raise LabelError("only an image that has a label can be reviewed")

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,9 +23,12 @@ def find_images(project: Project, *conditions: str) -> list[str]:
     Besides attributes there are `class`, `author`, `reviewer`, `review`, `state`, `group` and
     `model`. A condition holds if it does for the image, or for any one of its objects.
     """
-    tests = [_test(project, condition) for condition in conditions]
-    reviews, groups = project.reviews.standing(), project.groups.by_name()
-    facts = ((x.name, _facts(x, reviews.get(x.name), groups[x.name])) for x in project.labels())
+    reviews, groups, labels = project.reviews.standing(), project.groups.by_name(), project.labels()
+    stored = {
+        pair for x in labels for each in x.details.attributes.values() for pair in each.items()
+    }
+    tests = [_test(project, condition, stored) for condition in conditions]
+    facts = ((x.name, _facts(x, reviews.get(x.name), groups[x.name])) for x in labels)
     found = {name for name, each in facts if all(test(each) for test in tests)}
     return [name for name in groups if name in found]
 
@@ -46,7 +50,9 @@ def _facts(label: Revision, review: Review | None, group: str) -> dict[str, list
     return facts
 
 
-def _test(project: Project, condition: str) -> Callable[[dict[str, list[Any]]], bool]:
+def _test(
+    project: Project, condition: str, stored: set[tuple[str, Any]]
+) -> Callable[[dict[str, list[Any]]], bool]:
     if not (parts := CONDITION.fullmatch(condition)):
         raise ProjectError(f"{condition}: write a condition as NAME=VALUE, or with != < <= > >=")
     name, sign, text = (part.strip() for part in parts.groups())
@@ -63,6 +69,9 @@ def _test(project: Project, condition: str) -> Callable[[dict[str, list[Any]]], 
         raise ProjectError(f"{field.name}: is not a number, so it cannot be compared with {sign}")
     if not text and sign not in ORDERS:  # Whether it has been answered at all.
         return lambda facts: bool(facts.get(field.name)) == (sign == "!=")
+    # Labels may still hold a choice that has been removed.
+    name = field.name
+    field = replace(field, choices=[*field.choices, *(str(x) for n, x in stored if n == name)])
     holds = partial(_holds, sign, field.parse(text))
     return lambda facts: any(map(holds, facts.get(field.name, ())))
 

@@ -1,7 +1,7 @@
 """Carries the annotator's actions to the session's thread, in order, and the results back."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -80,6 +80,8 @@ class Controller:
     ) -> None:
         self.session, self.canvas, self.messages = session, canvas, messages
         self.status: ImageStatus | None = None
+        self.mistyped: dict[Attribute, str] = {}
+        """What is wrong with values that stand in the panel's fields."""
         self._loop, self._events, self._tasks = loop, events, tasks
         self._worker = ThreadPoolExecutor(1, "c2fnet-session")
         self._pending: Counter[_Action] = Counter()
@@ -135,11 +137,13 @@ class Controller:
         for kind in self.status.classes[place : place + 1] if self.status else ():
             self.edit(partial(Editor.set_class, name=kind.name))
 
-    def set_attribute(self, editor: Editor, attribute: Attribute, number: int, text: str) -> None:
+    def set_attribute(
+        self, editor: Editor, attribute: Attribute, numbers: Sequence[int], text: str
+    ) -> None:
         """As brushwork does, it goes to its own editor, even if the session has left that one."""
 
         def enter() -> None:
-            editor.set_attribute(attribute, number, text)
+            editor.set_attribute(attribute, numbers, text)
             self.session.save(editor)
 
         self.messages.clear()
@@ -153,6 +157,9 @@ class Controller:
             self._act(job, lambda editor: action(session))
 
     def accept(self) -> None:
+        if self.mistyped:
+            self.messages.fail(f"Not accepted yet. {next(iter(self.mistyped.values()))}")
+            return
         self.collect()
         # A refined answer that is on its way has not been seen, and is not what is accepted.
         waiting = any(self._pending[job] for job in (_Action.MARK, _Action.EDIT, _Action.PAINT))
@@ -215,7 +222,10 @@ class Controller:
 
     def _ready(self) -> bool:
         """Keys wait for the end of a drag, and the first one after a deletion only undoes that."""
-        return not (self.editor and self.canvas.restore_deleted()) and not self.canvas.dragging
+        if self.editor and self.canvas.restore_deleted():
+            self.messages.fail("The deleted layer is back. Look at it, and press the key again.")
+            return False
+        return not self.canvas.dragging
 
     def _act(self, job: _Action, action: Callable[[Any], object]) -> None:
         if job is not _Action.EDIT:  # Now: when it ends, there may be a newer message to read.

@@ -1,7 +1,7 @@
 """One image being corrected. It needs no project, and no model until the first mark."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -183,16 +183,15 @@ class Editor:
         now = self.step.classes.get(self.selected, names[0])
         self.set_class(names[(names.index(now) + 1) % len(names)])
 
-    def set_attribute(self, attribute: Attribute, number: int, text: str) -> None:
-        """Of an object, or of the `IMAGE`. With no text it has no value."""
-        self.step.require_editable([number])
-        values = {
-            k: x for k, x in self.step.attributes.get(number, {}).items() if k != attribute.name
-        }
-        values |= {attribute.name: attribute.parse(text)} if text.strip() else {}
-        answers = {i: x for i, x in (self.step.attributes | {number: values}).items() if x}
-        if answers != self.step.attributes:
-            self._push(replace(self.step.decided([number]), attributes=answers))
+    def set_attribute(self, attribute: Attribute, numbers: Sequence[int], text: str) -> None:
+        """Of some objects, or of the `IMAGE`. With no text it has no value."""
+        self.step.require_editable(numbers)
+        answers = {i: dict(values) for i, values in self.step.attributes.items()}
+        for number in numbers:
+            answers.setdefault(number, {}).pop(attribute.name, None)
+            answers[number] |= {attribute.name: attribute.parse(text)} if text.strip() else {}
+        if (answers := {i: x for i, x in answers.items() if x}) != self.step.attributes:
+            self._push(replace(self.step.decided(numbers), attributes=answers))
 
     def clear(self) -> None:
         if self.step.ids or self.step.marks:

@@ -38,8 +38,9 @@ class ImageStatus:
     @property
     def description(self) -> str:
         step, editor = self.render.step, self.render.editor
-        if self.entry and self.entry.edited:
-            return "Edited. The old label stays until you accept."
+        if self.entry and self.entry.edited and not editor.history.at_rest:
+            by = editor.history.begun_by and f" by {editor.history.begun_by}"
+            return f"Edited{by}. The old label stays until you accept."
         if self.render.review:
             return self.render.review.description
         if self.entry and self.entry.state is not State.UNSEEN:

@@ -68,8 +68,12 @@ class Listing:
         return cls(states, verdicts, labelled, names, rows, _conditions(project, reviews), problem)
 
     def status(self, name: str) -> str:
-        state = self.states[name]
-        return state if state == "edited" else self.verdicts.get(name, state)
+        state, verdict = self.states[name], self.verdicts.get(name)
+        return state if (state, verdict) == ("edited", Verdict.APPROVED) else verdict or state
+
+    def still_listed(self, chosen: str) -> list[str]:
+        """`names`, which stay as they were read, less those that have had their review since."""
+        return [name for name in self.names if chosen != TO_REVIEW or name not in self.verdicts]
 
 
 class ImageList:

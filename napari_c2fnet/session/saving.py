@@ -2,9 +2,17 @@
 
 from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.project.project import Project
-from napari_c2fnet.project.records import LABELLED, Details, Revision, Verdict
+from napari_c2fnet.project.records import LABELLED, Details, Revision, Verdict, current_author
 from napari_c2fnet.session.editor import Editor
 from napari_c2fnet.session.undo import Step, UndoHistory
+
+
+def revision_to_open(project: Project, name: str, *, reviewing: bool) -> Revision | None:
+    """The newest. But a reviewer gets the label, and not what someone else has drafted on it."""
+    newest = project.newest(name)
+    if reviewing and newest and newest.details.author != current_author():
+        return project.label(name) or newest
+    return newest
 
 
 def stored_history(project: Project, newest: Revision) -> UndoHistory:
@@ -13,7 +21,8 @@ def stored_history(project: Project, newest: Revision) -> UndoHistory:
     history = UndoHistory(Step.resumed(mask, classes, answers, project.work(newest)), newest.key)
     history.clicks, history.seconds = newest.details.clicks, newest.details.seconds
     if newest.state not in LABELLED:
-        history.settled = None
+        history.settled, author = None, newest.details.author
+        history.begun_by = author * (author != current_author())
     return history
 
 
@@ -21,7 +30,7 @@ def save_draft(project: Project, editor: Editor) -> None:
     """If that fails the edits stay unsaved, to be tried again."""
     history, step = editor.history, editor.step
     if not step.saves_as(history.saved):
-        if history.settled and step.saves_as(history.settled):
+        if history.at_rest:
             project.withdraw(editor.name)
         else:
             project.draft(editor.name, step.objects.array(), _details(editor), step.work())
@@ -38,6 +47,9 @@ def save_label(project: Project, editor: Editor, *, answering: bool) -> tuple[Re
     history, step, label = editor.history, editor.step, project.label(editor.name)
     returned = answering and editor.review and editor.review.verdict is Verdict.SENT_BACK
     if label and label.key == history.stored and step.saves_as(history.saved) and not returned:
+        return label, False
+    if label and label == editor.label and not answering and history.at_rest:
+        save_draft(project, editor)  # The reviewer has undone their edits.
         return label, False
     editor.count_time()
     label = project.accept(editor.name, step.objects.array(), _details(editor), step.work())

@@ -25,7 +25,7 @@ from napari_c2fnet.session.editor import Editor, Prediction
 from napari_c2fnet.session.filtered_order import FilteredOrder
 from napari_c2fnet.session.lookahead import Lookahead
 from napari_c2fnet.session.model import Model
-from napari_c2fnet.session.saving import save_draft, save_label, stored_history
+from napari_c2fnet.session.saving import revision_to_open, save_draft, save_label, stored_history
 from napari_c2fnet.session.suggestions import Suggestions
 from napari_c2fnet.session.undo import Step, UndoHistory
 
@@ -98,16 +98,13 @@ class Session:
 
     def set_reviewing(self, reviewing: bool) -> None:
         """Also call it when another person takes over."""
+        self.save()
         self.reviewing = reviewing
         self._passed.clear()
+        self._histories.clear()  # With what the last person had hidden or locked.
         self.follow(None)
-        if (
-            not self._show_sent_back()
-            and self._model
-            and self.editor
-            and not self.editor.prediction
-        ):
-            self._offer(self.editor, self._model, None)
+        if not self._show_sent_back() and self.editor:
+            self._show(self.editor.name)
 
     def follow(self, names: Sequence[str] | None, *, begin: bool = False) -> None:
         """Goes on through these images, whatever their states; with None, by the queue again."""
@@ -338,7 +335,8 @@ class Session:
 
     def _history(self, name: str) -> UndoHistory | None:
         """The one from earlier in this session, unless someone else has saved the image since."""
-        newest, known = self.project.newest(name), self._histories.get(name)
+        newest = revision_to_open(self.project, name, reviewing=self.reviewing)
+        known = self._histories.get(name)
         if known and known.stored == (newest.key if newest else None):
             return known
         return stored_history(self.project, newest) if newest else None

@@ -153,6 +153,8 @@ class UndoHistory:
         """The key of the revision that `saved` is kept under."""
         self.settled: Step | None = start
         """The label or proposal that a draft departs from, if undo can reach it."""
+        self.begun_by = ""
+        """Who saved the draft that it was opened from, if that was someone else."""
         self.clicks = 0
         self.seconds = 0.0
         self._before: deque[Step] = deque(maxlen=LIMIT)
@@ -161,6 +163,11 @@ class UndoHistory:
     @property
     def untouched(self) -> bool:
         return not (self._before or self._after or self.stored)
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether it shows the label or proposal that it began from."""
+        return self.settled is not None and self.step.saves_as(self.settled)
 
     def push(self, step: Step) -> None:
         self._before.append(self.step)

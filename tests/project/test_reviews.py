@@ -56,7 +56,7 @@ def test_exports_leave_out_what_was_sent_back_and_an_edit_needs_approving_again(
     export_labels(reviewed, tmp_path / "approved", approved=True)
     assert (stems(tmp_path / "all"), stems(tmp_path / "approved")) == (["a", "c"], ["a"])
     assert [label.name for label in reviewed.usable_labels()] == ["a.png", "c.png"]
-    assert reviewed.reviews.sent_back_to("ann") == ["b.png"]
+    assert reviewed.reviews.sent_back_to("Ann") == ["b.png"]
     reviewed.draft("a.png", blob(4))
     assert verdicts(reviewed) == {"a.png": "approved", "b.png": "sent back"}
     for name in NAMES[:2]:
@@ -131,15 +131,16 @@ def test_a_project_of_format_1_takes_reviews(tmp_path):
 
 
 def test_the_team_report_counts_each_persons_own_work(reviewed, tmp_path):
-    reviewed.accept("c.png", blob(4), Details("rev", seconds=42))  # Mended in 12 seconds.
+    mended = reviewed.accept("c.png", blob(4), Details("rev", seconds=42))  # In 12 seconds.
+    reviewed.reviews.approve(mended, "rev")
     [path] = split_project(reviewed, tmp_path / "parts", 1).parts
     reviewed.accept("d.png", blob(2), Details("ann", seconds=10))
     with Project.open(path) as part:
         part.accept("d.png", blob(6), Details("rev"))
     merge_projects(reviewed, path)
     assert [person.cells for person in team_report(reviewed)] == [
-        ["ann", "4", "1.7", "2", "50%", "1", "0.500", "0"],
-        ["rev", "2", "0.2", "0", "", "1", "0.500", "2"],
+        ["ann", "4", "1.7", "3", "33%", "33%", "1", "0.500", "0"],
+        ["rev", "2", "0.2", "0", "", "", "1", "0.500", "3"],
     ]
 
 
@@ -184,6 +185,7 @@ def test_attributes_go_out_in_coco_and_the_table(described, tmp_path):
     ],
 )  # fmt: skip
 def test_images_are_found_by_what_their_labels_say(described, conditions, found):
+    described.attributes.add("Paris", ["IIa", "Ip"])
     assert find_images(described, *conditions) == [f"{stem}.png" for stem in found]
 
 
@@ -265,6 +267,10 @@ def test_the_commands(reviewed, capsys):
         return command(capsys, name, reviewed.path, *arguments)
 
     assert "yes, no" in run("attributes", "--image", "blur=yes; no")[1]
+    assert "already" in run("attributes", "--object", "size=number", "--image", "blur=text")[0]
+    assert [each.name for each in reviewed.attributes.all()] == ["blur"]
+    with pytest.raises(C2FNetError, match="has a label"):
+        reviewed.reviews.approve(reviewed.label("d.png"))
     assert run("snapshot", "v1")[0] == 0
     assert "at (1, 2)" in run("review", "c.png", "--send-back", "edge", "--at", 1, 2)[1]
     assert "has no label" in run("review", "a.png", "d.png", "--approve")[0]

@@ -47,12 +47,15 @@ def test_a_label_is_approved_mended_or_sent_back_and_its_author_sees_that_first(
     monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("<b>too small</b>", True))
     window.open(samples)
     project = window.workspace.project
+    project.draft(
+        names[0], np.ones((384, 512), bool), Details("ann")
+    )  # It is not what is approved.
     work_as(window, "rev", "Review")
     assert (window.name, window.controller.editor.prediction) == (names[0], None)
     assert "send it back" in banner(window)
     window.press("H", SHIFT)  # Hiding an object is no edit.
     window.press("A")
-    assert project.revisions(names[0])[1:] == []
+    assert project.revisions(names[0])[2:] == []
     window.click(20, 20)
     window.press("A")
     assert project.label(names[1]).details.author == "rev"
@@ -105,6 +108,16 @@ def test_the_list_of_objects_and_the_keys_follow_the_canvas(window, samples, fil
     enter(field, "big")
     window.settle()
     assert banner(window) == "size: big is not a number"
+    window.panel.activateWindow()
+    field.setFocus()
+    window.wait(field.hasFocus)
+    field.clear()
+    QTest.keyClicks(field, "9ab\t")
+    assert field.hasFocus()
+    QTest.mouseClick(window.panel.edit_bar.buttons["A"], LEFT)
+    window.settle()
+    assert (window.name, field.text()) == (name, "9ab")
+    assert banner(window).startswith("Not accepted yet. size: 9ab")
     enter(field, "4,5")
     window.settle()
     window.pause(0.1)

@@ -98,7 +98,7 @@ def test_a_locked_or_hidden_object_is_safe_from_clicks_and_the_brush(polyps):
 def test_splitting_joining_and_deleting_keep_what_was_said_with_its_object(editor, objects):
     editor.select(5)
     editor.set_class("tool")
-    editor.set_attribute(SIZE, 5, "3")
+    editor.set_attribute(SIZE, [5], "3")
     editor.change(edits.split)
     assert editor.step.classes == {5: "tool", 6: "tool"}
     assert (editor.step.areas[6], editor.step.attributes) == (36, {5: {"size": 3}})
@@ -124,8 +124,9 @@ def test_outlines_are_filled_grown_shrunk_and_smoothed_without_touching_others(e
 
 
 def test_what_was_said_of_the_image_stays_when_its_mask_is_cleared(editor):
-    editor.set_attribute(BLUR, 0, "some")
-    editor.set_attribute(SIZE, 1, "4")
+    editor.set_attribute(BLUR, [0], "some")
+    editor.set_attribute(SIZE, [1, 2], "4")
+    assert editor.step.attributes[1] == editor.step.attributes[2] == {"size": 4}
     editor.clear()
     assert editor.step.attributes == {0: {"blur": "some"}}
 

@@ -48,7 +48,9 @@ class Banner:
         elif messages.failure and controller:
             self._say(messages.failure.splitlines()[0], ERROR)
         elif review and review.verdict is Verdict.SENT_BACK:
-            self._say(review.description, ERROR)
+            assert controller
+            editing = controller.editor and controller.editor.history.begun_by
+            self._say(review.description + f" ({editing} has edited it.)" * bool(editing), ERROR)
         else:
             self._say(self._next_step(), ADVICE)
 

@@ -52,5 +52,6 @@ class AttributesDialog(ProjectDialog):
 
     def _change(self, change: Callable[[], object]) -> None:
         if controller := self.workspace.controller:
+            controller.messages.clear()
             controller.run(change, self._show)
             self.workspace.refresh()

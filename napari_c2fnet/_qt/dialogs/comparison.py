@@ -68,7 +68,7 @@ class ComparisonDialog(ProjectDialog):
         self.list.setToolTip("Select a row to see its masks.")
         self.list.setMinimumHeight(110)
         self.pictures, self.captions = [QLabel(), QLabel()], [label(), label()]
-        self.contents = [label(), label()]
+        self.contents = [label(wrap=True), label(wrap=True)]
         tooltip = "Go on with this mask. The other stays in the image's history."
         self.buttons = [
             button(text, tooltip, lambda side=side: self._take(side))  # type: ignore[misc]
@@ -134,8 +134,9 @@ class ComparisonDialog(ProjectDialog):
             self.captions[side].setText(
                 self.headings[side] + revision.description if revision else ""
             )
+            objects = f"Objects: {shown.objects[side] or 'none'}" if shown else ""
             self.contents[side].setText(
-                f"Objects: {shown.objects[side] or 'none'}" if shown else ""
+                f"{objects}\n{revision.answers}".strip() if revision else ""
             )
             control.setEnabled(shown is not None and len({r.key for r in shown.row.revisions}) > 1)
 

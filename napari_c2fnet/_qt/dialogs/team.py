@@ -11,8 +11,8 @@ from napari_c2fnet.evaluation.team_report import COLUMNS, PersonReport, team_rep
 from napari_c2fnet.session.workspace import Workspace
 
 ABOUT = (
-    "Sent back is a share of the person's labels that were reviewed. Overlap counts the images "
-    "that someone else has labelled too, and Dice is their agreement there."
+    "Sent back and Mended are shares of the person's labels that were reviewed. Overlap counts the "
+    "images that someone else has labelled too, and Dice is their agreement there."
 )
 
 
@@ -27,7 +27,7 @@ class TeamDialog(ProjectDialog):
         layout = QVBoxLayout(self)
         layout.addWidget(table)
         layout.addWidget(label(ABOUT, wrap=True))
-        self.resize(720, 260)
+        self.resize(800, 260)
         self.read(partial(team_report, self.project), self._show, shown=True)
 
     def _show(self, people: list[PersonReport]) -> None:

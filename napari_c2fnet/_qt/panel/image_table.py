@@ -123,7 +123,9 @@ class ImageTable(QWidget):
         self.sheet = button(
             "Sheet…",
             "See the listed images a page at a time. A reviewer can approve a whole page.",
-            lambda: LabelSheet(workspace, self, self.images.listing.names).show(),
+            lambda: LabelSheet(
+                workspace, self, self.images.listing.still_listed(self.images.filter)
+            ).show(),
         )
         self.table = table_view(self.rows, "Click an image to open it.")
         self.table.verticalHeader().setDefaultSectionSize(SIZE[0] + 2)

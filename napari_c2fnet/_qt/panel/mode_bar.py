@@ -21,7 +21,7 @@ class ModeBar(QWidget):
             lambda mode: workspace.set_reviewing(mode == MODES[1]),
         )
         self.author = line_edit("Your name", "It is saved with your labels and your reviews.")
-        self.author.editingFinished.connect(lambda: workspace.set_author(self.author.text()))
+        self.author.editingFinished.connect(self._named)
         self.count, self.bar = label(), progress_bar()
         self.count.setToolTip("The time is at the pace of your last 30 images.")
         stack(
@@ -34,6 +34,10 @@ class ModeBar(QWidget):
         listen(
             self, lambda: later.start(), images.reset, images.row_changed, workspace.events.accepted
         )
+
+    def _named(self) -> None:
+        self.author.setText(self.author.text().strip() or current_author())
+        self.workspace.set_author(self.author.text())
 
     def _show_mode(self) -> None:
         self.mode.setEnabled(self.workspace.project is not None)

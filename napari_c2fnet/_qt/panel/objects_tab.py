@@ -46,7 +46,7 @@ class ObjectRows(QAbstractTableModel):
             return QColor(self.status.class_of(number).colour)
         if role != Qt.ItemDataRole.DisplayRole:
             return None
-        area = f"{step.areas[number]:,} px" if number in step.areas else "not drawn"
+        area = f"{step.areas[number]:,} px" if number in step.areas else "the next one"
         state = "hidden" if number in step.hidden else "locked" * (number in step.locked)
         return (f"{number}  {self.status.class_of(number).name}", state, area)[index.column()]
 
@@ -80,7 +80,9 @@ class ObjectsTab(QWidget):
         self.fields = AttributeFields(workspace)
         self.buttons = {key: key_button(workspace, key) for keys in TOOLS for key in keys}
         tools = (row(*(self.buttons[key] for key in keys)) for keys in TOOLS)
-        stack(self, self.table, self.class_row, self.fields, *tools).setStretchFactor(self.table, 1)
+        layout = stack(self, *tools, self.class_row, self.fields, self.table)
+        layout.setStretchFactor(self.fields, 2)
+        layout.setStretchFactor(self.table, 1)
         self._showing = False
         # The canvas is drawn first.
         self._later = QTimer(self, singleShot=True, interval=20, timeout=self._show)
