@@ -60,7 +60,7 @@ def follow_the_tutorial(window: Window, home: Path) -> None:
 if __name__ == "__main__":
     PICTURES.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="tutorial-") as home:
-        os.environ["C2FNET_DATA"] = home
+        os.environ.update(C2FNET_DATA=home, C2FNET_AUTHOR="annotator")
         window = Window()
         follow_the_tutorial(window, Path(home))
         window.close()

@@ -43,7 +43,7 @@ class _Shared:
             if problem := self.workspace.close():
                 show_error(f"The last edits were not saved. {problem}")
             with suppress(RuntimeError):  # The window may have gone first.
-                self.banner.release()
+                self.banner.deleteLater()
 
 
 _shared: dict[int, _Shared] = {}

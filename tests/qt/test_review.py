@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QInputDialog
 from window import CTRL, LEFT, SHIFT
 
 from napari_c2fnet import Details, Project, read_mask
+from napari_c2fnet._qt.canvas.banner import Banner
 from napari_c2fnet._qt.dialogs.label_sheet import LabelSheet
 from napari_c2fnet._qt.dialogs.snapshots import SnapshotsDialog
 
@@ -37,7 +38,7 @@ def work_as(window, name, mode):
 
 
 def banner(window):
-    return window.viewer.canvas.overlays.text.text
+    return window.panel.window().findChild(Banner).text()
 
 
 def test_a_label_is_approved_mended_or_sent_back_and_its_author_sees_that_first(

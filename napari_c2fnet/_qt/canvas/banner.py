@@ -3,12 +3,17 @@
 import textwrap
 from typing import Any
 
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QLabel
+
 from napari_c2fnet._qt.canvas.keys import key_names
+from napari_c2fnet._qt.widgets import listen
 from napari_c2fnet.preferences import prefer, preferences
 from napari_c2fnet.project.records import Verdict
 from napari_c2fnet.session.workspace import Workspace
 
 ERROR, ADVICE = "#b3261e", "#1f4e79"
+MOST_LETTERS = 240
 GUIDED = 3
 """A newcomer is told the next step on so many images."""
 EDITED = "Click again until the outline is right, and then press {A}. Ctrl+Z undoes."
@@ -17,18 +22,26 @@ BLANK = "If there is an object, click it. If there is none, press {N}."
 REVIEWING = "If the label is right, press {A}. If not, mend it first, or press {S} to send it back."
 
 
-class Banner:
-    def __init__(self, viewer: Any, workspace: Workspace) -> None:
-        self._overlay, self._workspace = viewer.canvas.overlays.text, workspace
-        self._done: dict[str, int] = preferences().get("guided", {})
-        self._shown = ""
-        workspace.messages.events.all.connect(self._show)
-        workspace.events.image_shown.connect(self._show)
-        workspace.events.opened.connect(self._show)
-        workspace.events.accepted.connect(self._count)
+class Banner(QLabel):
+    """napari's own text overlay holds the window for half a second to draw new letters."""
 
-    def release(self) -> None:
-        self._say("", ADVICE)
+    def __init__(self, viewer: Any, workspace: Workspace) -> None:
+        super().__init__(canvas := viewer.window._qt_window.centralWidget(), wordWrap=True)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.hide()
+        canvas.installEventFilter(self)
+        self._workspace = workspace
+        self._done: dict[str, int] = preferences().get("guided", {})
+        events = workspace.events
+        events.accepted.connect(self._count)
+        listen(self, self._show, workspace.messages.events.all, events.image_shown, events.opened)
+
+    def eventFilter(self, watched: QObject, event: Any) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._place()
+        return False
 
     def _count(self) -> None:
         if (done := self._done.get(self._mode, 0)) < GUIDED:
@@ -40,7 +53,7 @@ class Banner:
     def _mode(self) -> str:
         return "reviewing" if self._workspace.reviewing else "labelling"
 
-    def _show(self, *_: object) -> None:
+    def _show(self) -> None:
         messages, controller = self._workspace.messages, self._workspace.controller
         review = controller and controller.status and controller.status.render.review
         if messages.prompt:
@@ -69,7 +82,15 @@ class Banner:
         return text.format_map(key_names())
 
     def _say(self, text: str, colour: str) -> None:
-        if text != self._shown:
-            self._shown, lines = text, textwrap.wrap(text, 60, max_lines=4, placeholder="…")
-            style = {"color": "white", "box_color": colour, "position": "top_center"}
-            self._overlay.update(style | {"text": "\n".join(lines), "visible": bool(text)})
+        text = textwrap.shorten(text, MOST_LETTERS, placeholder="…")
+        if text != self.text():
+            self.setStyleSheet(f"background: {colour}; color: white; padding: 5px; font-size: 11pt")
+            self.setText(text)
+            self.setVisible(bool(text))
+            self._place()
+
+    def _place(self) -> None:
+        room = self.parentWidget().width()
+        width = min(self.fontMetrics().horizontalAdvance(self.text()) + 30, room - 30)
+        self.setGeometry((room - width) // 2, 8, width, self.heightForWidth(width))
+        self.raise_()
