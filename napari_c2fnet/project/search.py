@@ -70,9 +70,8 @@ def _test(
     if not text and sign not in ORDERS:  # Whether it has been answered at all.
         return lambda facts: bool(facts.get(field.name)) == (sign == "!=")
     # Labels may still hold a choice that has been removed.
-    name = field.name
-    field = replace(field, choices=[*field.choices, *(str(x) for n, x in stored if n == name)])
-    holds = partial(_holds, sign, field.parse(text))
+    choices = [*field.choices, *(str(value) for key, value in stored if key == field.name)]
+    holds = partial(_holds, sign, replace(field, choices=choices).parse(text))
     return lambda facts: any(map(holds, facts.get(field.name, ())))
 
 
