@@ -69,6 +69,7 @@ def _fetch(repository: str, pin: Pin, target: Path, progress: Progress) -> None:
                     file.truncate(file.seek(0))
                 for block in reply.iter_bytes():
                     file.write(block)
+                    file.flush()  # Cancel kills this process.
                     progress(TASK, file.tell(), pin.size)
                     if file.tell() > pin.size:
                         break
