@@ -72,6 +72,12 @@ def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
         window.wait(lambda: len(frames) > count)
         return (frames[count] - began) * 1000
 
+    def until_next_image() -> float:
+        window.pause(LOOKING_SECONDS)
+        editor, began = window.controller.editor, time.perf_counter()
+        window.press("A", settle=False)
+        return until_drawn(began, lambda: window.controller.editor is not editor)
+
     window.canvas.frameSwapped.connect(lambda: frames.append(time.perf_counter()))
     began = time.perf_counter()
     window.open_panel()
@@ -100,23 +106,11 @@ def measure(folder: Path, truths: dict[str, np.ndarray], options) -> None:
             window.settle()
             window.pause(0.1)
             waits["sharper answer"].append((frames[-1] - began) * 1000)
-        window.pause(LOOKING_SECONDS)
-        editor, began = window.controller.editor, time.perf_counter()
-        window.press("A", settle=False)
-        waits["accept to next"].append(
-            until_drawn(began, lambda s=editor: window.controller.editor is not s)
-        )
+        waits["accept to next"].append(until_next_image())
         assert window.controller.editor.prediction
     window.workspace.set_reviewing(True)
     window.pause(1)
-    waits["approve to next"] = []
-    for _ in range(options.images - 1):
-        window.pause(LOOKING_SECONDS)
-        editor, began = window.controller.editor, time.perf_counter()
-        window.press("A", settle=False)
-        waits["approve to next"].append(
-            until_drawn(began, lambda s=editor: window.controller.editor is not s)
-        )
+    waits["approve to next"] = [until_next_image() for _ in range(options.images - 1)]
     began, sheet = time.perf_counter(), LabelSheet(window.workspace, window.panel, list(truths))
     window.wait(lambda: sheet.items)
     print(f"a sheet of {len(sheet.items)}: {1000 * (time.perf_counter() - began):.0f} ms")

@@ -67,11 +67,18 @@ def menu_button(text: str, tooltip: str, actions: Iterable[Action | None]) -> QP
 
 
 class Choice(QComboBox):
+    def offer(self, options: Iterable[str]) -> None:
+        """Each once. A list that is the same already is left alone, as it may be open."""
+        wanted = list(dict.fromkeys(options))
+        if wanted != [self.itemText(i) for i in range(self.count())]:
+            self.clear()
+            self.addItems(wanted)
+
     def wheelEvent(self, event: Any) -> None:
         event.ignore()  # Scrolling past it must not change it.
 
 
-def choice(options: Iterable[str], tooltip: str, chosen: Callable[[str], object]) -> QComboBox:
+def choice(options: Iterable[str], tooltip: str, chosen: Callable[[str], object]) -> Choice:
     control = Choice()
     control.addItems(list(options))
     control.setToolTip(tooltip)

@@ -62,14 +62,12 @@ def disagreements(path: ProjectPath, choose: Key = None) -> None:
             history.choose(project, queue[label.name], label)
             return typer.echo(f"{label.name}: chose the label by {label.author_and_time}.")
         for found in queue.values():
-            standing = found.labels[0]
+            standing, *others = (project.read(label) > 0 for label in found.labels)
+            remarks = ["stands for now", *(f"Dice {dice(standing, x):.2f}" for x in others)]
             typer.echo(found.name)
-            for label in found.labels:
-                agreement = dice(project.read(standing) > 0, project.read(label) > 0)
-                about = "stands for now" if label is standing else f"Dice {agreement:.2f}"
-                typer.echo(
-                    "  ".join(["", label.key, label.author_and_time, about, label.answers]).rstrip()
-                )
+            for label, remark in zip(found.labels, remarks, strict=True):
+                cells = "", label.key, label.author_and_time, remark, label.answers
+                typer.echo("  ".join(cells).rstrip())
     return typer.echo(f"Disagreements to review: {len(queue):,}.")
 
 

@@ -1,6 +1,6 @@
 """What each person has done, how much of it came back, and how well they agree."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -90,11 +90,19 @@ def team_report(project: Project, progress: Progress = no_progress) -> list[Pers
                 images["overlap", label.details.author].add(label.name)
 
     def row(name: str) -> PersonReport:
-        count = Counter({kind: len(names) for (kind, who), names in images.items() if who == name})
-        judged = count["reviewed"], count["sent back"], count["mended"], count["overlap"]
-        agreement = fmean(scores[name]) if scores[name] else None
+        def count(kind: str) -> int:
+            return len(images[kind, name])
+
         return PersonReport(
-            name, count["labels"], seconds[name], *judged, agreement, count["reviews"]
+            name=name,
+            labels=count("labels"),
+            seconds=seconds[name],
+            reviewed=count("reviewed"),
+            sent_back=count("sent back"),
+            mended=count("mended"),
+            overlap=count("overlap"),
+            agreement=fmean(scores[name]) if scores[name] else None,
+            reviews=count("reviews"),
         )
 
     return [row(name) for name in sorted({name for _, name in images})]

@@ -50,9 +50,7 @@ class Attribute:
             for choice in self.choices:
                 if choice.casefold() == text.casefold():
                     return choice
-            raise LabelError(
-                f"{self.name}: {text} is not one of {', '.join(dict.fromkeys(self.choices))}"
-            )
+            raise LabelError(f"{self.name}: {text} is not one of {', '.join(self.choices)}")
         if self.kind == "text":
             return text
         # A comma before exactly three digits may group thousands, or may be a decimal point.
@@ -100,13 +98,14 @@ class Attributes:
     def define(self, attributes: Iterable[Attribute]) -> None:
         """Adds all of them, or none."""
         with self._index.transaction():
-            known = {each.name.casefold(): each for each in self.all()}
+            before = self.all()
+            known = {each.name.casefold(): each for each in before}
             for new in attributes:
                 old = known.get(new.name.casefold(), new)
                 if (old.name, old.of, old.kind) != (new.name, new.of, new.kind):
                     raise ProjectError(f"{old.name} is a {old.kind} of each {old.of} already")
                 known[new.name.casefold()] = new
-            if list(known.values()) != self.all():
+            if list(known.values()) != before:
                 self._write(list(known.values()))
 
     def remove(self, name: str) -> None:

@@ -70,7 +70,8 @@ def _test(
     if not text and sign not in ORDERS:  # Whether it has been answered at all.
         return lambda facts: bool(facts.get(field.name)) == (sign == "!=")
     # Labels may still hold a choice that has been removed.
-    choices = [*field.choices, *(str(value) for key, value in stored if key == field.name)]
+    removed = {str(value) for key, value in stored if key == field.name} - {*field.choices}
+    choices = [*field.choices, *sorted(removed)]
     holds = partial(_holds, sign, replace(field, choices=choices).parse(text))
     return lambda facts: any(map(holds, facts.get(field.name, ())))
 

@@ -186,10 +186,11 @@ class Editor:
     def set_attribute(self, attribute: Attribute, numbers: Sequence[int], text: str) -> None:
         """Of some objects, or of the `IMAGE`. With no text it has no value."""
         self.step.require_editable(numbers)
+        answer = {attribute.name: attribute.parse(text)} if text.strip() else {}
         answers = {i: dict(values) for i, values in self.step.attributes.items()}
         for number in numbers:
             answers.setdefault(number, {}).pop(attribute.name, None)
-            answers[number] |= {attribute.name: attribute.parse(text)} if text.strip() else {}
+            answers[number] |= answer
         if (answers := {i: x for i, x in answers.items() if x}) != self.step.attributes:
             self._push(replace(self.step.decided(numbers), attributes=answers))
 

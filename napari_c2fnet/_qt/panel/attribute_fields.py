@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFormLayout, QFrame, QLineEdit, QScrollArea, QWidget
+from qtpy.QtWidgets import QFormLayout, QFrame, QLineEdit, QScrollArea, QWidget
 
-from napari_c2fnet._qt.widgets import as_html, choice, label, line_edit
+from napari_c2fnet._qt.widgets import Choice, as_html, choice, label, line_edit
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.project.attributes import Attribute
 from napari_c2fnet.project.records import IMAGE
@@ -20,7 +20,7 @@ class AttributeFields(QScrollArea):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(widgetResizable=True, frameShape=QFrame.Shape.NoFrame, visible=False)
         self.workspace = workspace
-        self.fields: dict[Attribute, QComboBox | QLineEdit] = {}
+        self.fields: dict[Attribute, Choice | QLineEdit] = {}
         self._status: ImageStatus | None = None
 
     def show_status(self, status: ImageStatus | None) -> None:
@@ -37,21 +37,18 @@ class AttributeFields(QScrollArea):
             assert status
             values = status.render.step.attributes.get(_owners(attribute, status)[-1], {})
             text = str(values.get(attribute.name, ""))
-            if isinstance(field, QComboBox):
-                choices = list(dict.fromkeys(["", *attribute.choices, text]))  # Even a removed one.
-                if choices != [field.itemText(i) for i in range(field.count())]:
-                    field.clear()
-                    field.addItems(choices)
-                field.setCurrentIndex(choices.index(text))
+            if isinstance(field, Choice):
+                field.offer(["", *attribute.choices, text])  # Even a choice that was removed.
+                field.setCurrentIndex(field.findText(text))
             elif not field.isModified():
                 field.setText(text)
 
     def focusNextPrevChild(self, forward: bool) -> bool:
-        fields = list(self.fields.values())
-        at = next((i for i, field in enumerate(fields) if field.hasFocus()), 0)
-        for field in fields[(at + (1 if forward else -1)) % (len(fields) or 1) :][:1]:
-            field.setFocus(Qt.FocusReason.TabFocusReason)
-            self.ensureWidgetVisible(field)
+        if fields := list(self.fields.values()):
+            at = next((i for i, field in enumerate(fields) if field.hasFocus()), 0)
+            following = fields[(at + (1 if forward else -1)) % len(fields)]
+            following.setFocus(Qt.FocusReason.TabFocusReason)
+            self.ensureWidgetVisible(following)
         return True
 
     def keyPressEvent(self, event: Any) -> None:

@@ -148,10 +148,7 @@ class ImageTable(QWidget):
 
     def _listed(self) -> None:
         images = self.images
-        filters = list(dict.fromkeys([*FILTERS, *images.listing.conditions, images.filter]))
-        if filters != [self.filter.itemText(i) for i in range(self.filter.count())]:
-            self.filter.clear()
-            self.filter.addItems(filters)
+        self.filter.offer([*FILTERS, *images.listing.conditions, images.filter])
         self.filter.setCurrentText(images.filter)
         if self.search.text() != images.search:
             self.search.setText(images.search)

@@ -100,10 +100,7 @@ class ObjectsTab(QWidget):
             selected = status.render.selected
             if {*self._numbers()} != {*status.render.selection}:
                 self._highlight(status.render.selection)
-            names = [kind.name for kind in status.classes]
-            if names != [self.classes.itemText(i) for i in range(self.classes.count())]:
-                self.classes.clear()
-                self.classes.addItems(names)
+            self.classes.offer(kind.name for kind in status.classes)
             self.classes.setCurrentText(status.class_of(selected).name)
         self._showing = False
         self.fields.show_status(status)
