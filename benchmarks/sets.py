@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -42,3 +43,11 @@ def spread(folder: Path, most: int) -> list[tuple[np.ndarray, np.ndarray]]:
     pairs = [(image, mask) for image, mask in labelled_images(folder) if read_mask(mask).any()]
     chosen = np.unique(np.linspace(0, len(pairs) - 1, most).round().astype(int))
     return [(read_image(pairs[i][0]), read_mask(pairs[i][1]) > 0) for i in chosen]
+
+
+def clips(folder: Path, names: str = ".*") -> Iterator[tuple[str, list[tuple[Path, Path]]]]:
+    """Each clip's name, and its images with their masks, in order."""
+    pairs = sorted(labelled_images(folder), key=lambda pair: pair[0].stem)
+    for name, frames in groupby(pairs, lambda pair: re.sub(r"[-_]\d+$", "", pair[0].stem)):
+        if re.fullmatch(names, name):
+            yield name, list(frames)

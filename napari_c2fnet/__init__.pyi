@@ -36,3 +36,4 @@ from .project.team.split import split_project as split_project
 from .queue.ranking import Queue as Queue
 from .queue.score_images import score_project as score_project
 from .tracking.carry import carry_labels as carry_labels
+from .tracking.carry import track_clips as track_clips

@@ -101,6 +101,11 @@ class Box:
         start = np.minimum(start, np.subtract(shape, 1))
         return Box(*start, *np.maximum(end, start + 1)).clipped(shape)
 
+    def within(self, other: Box) -> Box:
+        """What of it lies in `other`; all of `other` if nothing does."""
+        (top, left), (bottom, right) = np.array(self.points).clip(*np.array(other.points)).tolist()
+        return Box(top, left, bottom + 1, right + 1) if top < bottom and left < right else other
+
     def clipped(self, shape: Sequence[int]) -> Box:
         top, bottom = (int(min(max(y, 0), shape[0])) for y in (self.top, self.bottom))
         left, right = (int(min(max(x, 0), shape[1])) for x in (self.left, self.right))

@@ -33,6 +33,11 @@ class RunLengths:
             flat[start:end] = value
         return flat.reshape(self.shape)
 
+    def shifted(self, step: int) -> RunLengths:
+        """With `step` added to every value but 0."""
+        values = np.where(self.values, self.values.astype(int) + step, 0)
+        return RunLengths(values.astype(np.min_scalar_type(values.max())), self.lengths, self.shape)
+
     def covers_as(self, other: RunLengths) -> bool:
         """Whether the same pixels are not 0."""
         return np.array_equal(self._edges(), other._edges())

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 from napari_c2fnet._qt.canvas.banner import Banner
 from napari_c2fnet._qt.canvas.canvas import NapariCanvas
 from napari_c2fnet._qt.loop import QtLoop
+from napari_c2fnet._qt.timeline.bar import TimelineBar
 from napari_c2fnet._qt.widgets import confirmed
 from napari_c2fnet.notices import Listener, log
 from napari_c2fnet.session.workspace import Workspace
@@ -24,6 +25,7 @@ class _Shared:
         self.key, self.docks, loop = id(viewer), set[int](), QtLoop()
         self.workspace = Workspace(loop, partial(NapariCanvas, viewer, loop))
         self.banner = Banner(viewer, self.workspace)
+        self.timeline = TimelineBar(viewer, self.workspace)
         self.workspace.events.keys_changed.connect(self._rebind)
         fail = self.workspace.messages.fail
         self.listener = Listener(lambda text: loop.call_soon_threadsafe(partial(fail, text)))
@@ -44,6 +46,7 @@ class _Shared:
                 show_error(f"The last edits were not saved. {problem}")
             with suppress(RuntimeError):  # The window may have gone first.
                 self.banner.deleteLater()
+                self.timeline.deleteLater()
 
 
 _shared: dict[int, _Shared] = {}
@@ -56,7 +59,7 @@ class Dock(QWidget):
         self.viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         shared = _shared[id(viewer)] = _shared.get(id(viewer)) or _Shared(viewer)
         shared.docks.add(id(self))
-        self.workspace = shared.workspace
+        self.workspace, self.timeline_bar = shared.workspace, shared.timeline
         self._release = release = partial(shared.release, id(self))
         self.destroyed.connect(lambda: release())
         self.setMinimumWidth(300)

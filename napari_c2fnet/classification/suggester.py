@@ -12,7 +12,6 @@ from napari_c2fnet.errors import DamageError, ImageError
 from napari_c2fnet.files import atomic_write
 from napari_c2fnet.inference.embedding import Embedding
 from napari_c2fnet.inference.segmenter import Segmenter
-from napari_c2fnet.marks import Box
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Revision, State
@@ -29,7 +28,7 @@ MARGIN = 0.15
 
 def object_features(embedding: Embedding, ids: np.ndarray) -> dict[int, np.ndarray]:
     """Each object's mean over the deepest features, which light and distance sway least."""
-    small, grid = miniature(ids, SIDE), embedding.engine.grid
+    small, grid = miniature(ids[embedding.window.slices], SIDE), embedding.engine.grid
     features = embedding.engine.fetch(embedding.features[-1]).reshape(-1, grid**2)
     numbers = np.unique(small[small > 0])[:MOST_OBJECTS]
     return {int(i): _unit(features @ cells(small == i, grid).ravel()) for i in numbers}
@@ -108,7 +107,7 @@ class ClassSuggester:
             return {int(number): x for number, x in load(path.read_bytes()).items()}
         ids = self._project.read(label)
         embedding = seen.get(label.key) or Embedding.at(
-            self._engine, self._project.image(label.name), Box(0, 0, *ids.shape)
+            self._engine, self._project.image(label.name), self._project.area(label.name)
         )
         described = object_features(embedding, ids)
         with suppress(OSError):  # It only saves time.

@@ -79,6 +79,15 @@ def export(
     pseudonyms: Annotated[
         bool, typer.Option("--pseudonyms", help="Write Person 1, Person 2… for people's names.")
     ] = False,
+    model_labelled: Annotated[
+        bool, typer.Option("--model-labelled", help="Also the masks that no person has seen.")
+    ] = False,
+    every_frame: Annotated[
+        bool, typer.Option("--every-frame", help="Also the frames of a stretch that hardly differ.")
+    ] = False,
+    surround: Annotated[
+        str, typer.Option(help="Around the endoscope's picture, if set: blank, crop or keep.")
+    ] = "blank",
 ) -> None:
     """Export the accepted and empty images with their labels."""
     from napari_c2fnet import Project
@@ -95,6 +104,9 @@ def export(
             approved=approved,
             snapshot=snapshot,
             pseudonyms=pseudonyms,
+            model_labelled=model_labelled,
+            every_frame=every_frame,
+            surround=surround,
             progress=progress,
         )
     finish(result.summary, result.problems)

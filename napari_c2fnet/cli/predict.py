@@ -78,9 +78,19 @@ def carry(
 ) -> None:
     """Carry labels to neighbouring frames, as drafts."""
     from napari_c2fnet import Project
-    from napari_c2fnet.tracking.carry import carry_labels
-    from napari_c2fnet.tracking.sequences import REACH
+    from napari_c2fnet.tracking.carry import REACH, carry_labels
 
     with Project.open(path) as project, progress_bar() as progress:
         result = carry_labels(project, reach=reach or REACH, device=device, progress=progress)
+    finish(result.summary, result.problems)
+
+
+@app.command()
+def track(path: ProjectPath, device: Device = None) -> None:
+    """Follow the labelled objects through every clip, and store the rest as model-labelled."""
+    from napari_c2fnet import Project
+    from napari_c2fnet.tracking.carry import track_clips
+
+    with Project.open(path) as project, progress_bar() as progress:
+        result = track_clips(project, device=device, progress=progress)
     finish(result.summary, result.problems)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from napari_c2fnet.exchange.export_items import ExportItem
-from napari_c2fnet.project.records import Details
+from napari_c2fnet.project.records import MODEL, PLAYBACK, Details
 from napari_c2fnet.project.snapshots import Snapshot
 
 MARKUP = re.compile(r"[\\`*\[\]<>|&~!#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=/)|(?<=www)\.")
@@ -16,6 +16,7 @@ MASK_COLUMNS = (
     "File", "Side", "Group", "Objects", "Author", "Time (UTC)", "Made by", "Model", "Changed",
     "Review", "Reviewer",
 )  # fmt: skip
+TOGETHER = {PLAYBACK: "Confirmed in playback", MODEL: "Model-labelled, and seen by no person"}
 EXPLANATION = (
     "*Model* is the version whose proposal the mask began from, and the fingerprint of its "
     "weights. *Changed* says whether the author changed that proposal."
@@ -57,6 +58,8 @@ class Datasheet:
             "Images": 1, "Empty images": not item.kinds, "Objects": len(item.kinds),
             "Approved labels": bool(review), "Unchanged proposals": details.unchanged,
         })  # fmt: skip
+        if not details.one_by_one:
+            self._counts[TOGETHER[details.origin]] += 1
         self._objects.update(item.kinds.values())
         self._images.update(set(item.kinds.values()))
         self._groups[item.part, item.entry.group] += 1
@@ -98,7 +101,10 @@ class Datasheet:
 def _model(details: Details) -> tuple[str, str]:
     if details.model is None:
         return "", ""
-    return f"{details.model} {details.weights}".strip(), "no" if details.unchanged else "yes"
+    return (
+        f"{details.model} {details.weights}".strip(),
+        "no" if details.unchanged or details.origin == MODEL else "yes",
+    )
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

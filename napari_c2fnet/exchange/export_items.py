@@ -9,7 +9,9 @@ from PIL import Image
 
 from napari_c2fnet.marks import Box
 from napari_c2fnet.project.attributes import Attribute
-from napari_c2fnet.project.records import Entry, Revision
+from napari_c2fnet.project.records import MODEL, PLAYBACK, Entry, Revision
+
+MADE_BY = {MODEL: "model", PLAYBACK: "person in playback"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,19 @@ class MaskObject:
 
 
 @dataclass(frozen=True)
+class Place:
+    """Of a frame in its clip."""
+
+    clip: str
+    """A file name for the clip, without a suffix. No other clip has it."""
+    name: str
+    """The clip's, in the project."""
+    frame: int
+    count: int
+    rate: float
+
+
+@dataclass(frozen=True)
 class ExportItem:
     entry: Entry
     revision: Revision
@@ -43,6 +58,11 @@ class ExportItem:
     picture: bytes | np.ndarray | None
     """What the format's `load` made of the image."""
     defined: Sequence[Attribute] = ()
+    place: Place | None = None
+
+    @property
+    def made_by(self) -> str:
+        return MADE_BY.get(self.revision.details.origin, "person")
 
     def attributes(self, number: int) -> dict[str, str | float]:
         """Those of an object, or of the `IMAGE`, that the project defines and that have a value."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from glob import escape
 from itertools import chain
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.exchange import other_formats
 from napari_c2fnet.exchange.formats import EXPORTS, FORMATS, Format, coco, png, yolo
+from napari_c2fnet.exchange.frames import FrameFinder
 from napari_c2fnet.exchange.import_source import ImportOptions, LabelFile, Source
 from napari_c2fnet.exchange.legends import LEGENDS
 from napari_c2fnet.files import fold_name
@@ -18,6 +19,7 @@ from napari_c2fnet.images.layout import roles
 from napari_c2fnet.images.pairing import either, list_files, pair
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress
+from napari_c2fnet.project.clips import Clip
 from napari_c2fnet.project.project import Project
 
 
@@ -29,6 +31,8 @@ class PairedLabels:
     formats: list[Format]
     unpaired: list[str]
     """One line for each label that fits no image."""
+    frames: dict[str, tuple[Clip, int]] = field(default_factory=dict)
+    """Those of `labels` that were paired as frames of a clip. The project may lack them."""
 
 
 def find_labels(
@@ -48,10 +52,17 @@ def find_labels(
         if not (hidden or any(fold_name(f"/{name.strip('/')}/") in each for each in folders)):
             raise LabelError(f"{name}: is no folder of these labels or of the project's images")
     strays: list[str] = []
+    finder = FrameFinder(project, entries)
     for format, labels in _by_format(project, source, found.formats, progress):
         by_name = defaultdict(list)
+        by_number = False
         for label in labels:
-            by_name[label.name].append(label)
+            if frame := finder.find(label):
+                name, by_number = frame[0].name_of(frame[1]), True
+                found.frames[name] = frame
+                found.labels[name].append(label)
+            else:
+                by_name[label.name].append(label)
         own = {Path(label.where).as_posix() for label in labels}  # Masks added as images.
         images = [name for name, file in files.items() if "/".join(file) not in own]
         pairing = pair(
@@ -63,7 +74,7 @@ def find_labels(
             for name in pairing.unpaired_labels
             for label in by_name[name]
         ]
-        if not (pairing.pairs or pairing.contested or pairing.ambiguous):
+        if not (by_number or pairing.pairs or pairing.contested or pairing.ambiguous):
             (strays if format.common_suffix else found.unpaired).extend(unpaired)
             continue
         found.formats.append(format)

@@ -69,6 +69,8 @@ class LabelFile:
     """All the classes of its data set, in order."""
     fault: str = ""
     """Why the list of those classes cannot be read."""
+    frame: tuple[str, int] | None = None
+    """A clip's name and a frame's number, to pair by in place of `name`."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,6 @@ from napari_c2fnet.exchange.import_source import (
     ImportedLabel,
     ImportOptions,
     LabelFile,
-    Source,
 )
 from napari_c2fnet.exchange.twins import other_picture
 from napari_c2fnet.files import deferred_flush
@@ -31,12 +30,12 @@ from napari_c2fnet.parallel import in_threads
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.project import BATCH_SECONDS, Project
-from napari_c2fnet.project.records import LABELLED, Details, Revision
+from napari_c2fnet.project.records import LABELLED, MODEL, Details, Revision
 
 if TYPE_CHECKING:
     from napari_c2fnet.inference.segmenter import Segmenter
 
-MACHINE_MADE = ("boxes", "video")
+MACHINE_MADE = ("boxes", "video", MODEL)
 LISTED = 20
 """Labels without an image that are named one by one."""
 
@@ -84,7 +83,7 @@ def import_labels(
     options = ImportOptions(folders or {}, values or {}, fit, suffix)
     found = find_labels(project, Path(source), options, progress)
     plan, problems = ImportPlan.of(found, project), found.source.problems
-    importer = _Importer(project, replace, progress, found.source, plan, dry_run)
+    importer = _Importer(project, replace, progress, found, plan, dry_run)
     with nullcontext() if dry_run else deferred_flush(project.path):
         counts = importer.take_all(found.labels)
     problems = problems + found.unpaired[:LISTED]
@@ -108,11 +107,12 @@ class _Importer:
         project: Project,
         replace: bool,
         progress: Progress,
-        source: Source,
+        found: PairedLabels,
         plan: ImportPlan,
         dry_run: bool,
     ) -> None:
         self.project, self.replace = project, replace
+        source, self.frames = found.source, found.frames
         self.progress, self.problems = progress, source.problems
         self.plan, self.dry_run = plan, dry_run
         self.folder, self.roots = source.folder, project.folders()
@@ -172,7 +172,7 @@ class _Importer:
         """Returns what became of the image, as a key for counting."""
         self.problems += bad
         self.plan.note(name, label, self.unnamed)
-        revisions = self.project.revisions(name)
+        revisions = self.project.index.revisions("name = ?", name)
         current = next((r for r in reversed(revisions) if r.state in LABELLED), None)
         if current and not label.boxes and self._adds_nothing(label, current):
             return "unchanged"
@@ -196,9 +196,13 @@ class _Importer:
 
     def _read(self, name: str, found: Sequence[LabelFile]) -> _Read:
         """One label from all the files of an image, which must not disagree."""
+        clip, frame = self.frames.get(name, (None, 0))
+        if clip and not self.dry_run:
+            clip.enter(frame)
         if not self.dry_run:  # This also takes a file that was saved again as it is now.
             self.project.picture_checksum(name)
-        shape, errors = (entry := self.project.entry(name)).shape, []
+        entry = clip.first if clip and clip.is_video else self.project.entry(name)
+        shape, errors = entry.shape, []
         image = self.roots[entry.folder] / entry.file if entry.frame is None else None
         best: dict[bool, tuple[str, ImportedLabel]] = {}
         for file in found:

@@ -25,7 +25,6 @@ BY_TEXT = {
     r"\d+(\s*\n(\s*\d+){4})*": ("LDPolypVideo's boxes", TO_COCO),
     r"([a-zA-Z_]+([ \t]+\d+){4}\s*)+": ("PolypGen's boxes", "import its masks"),
 }
-CVAT_VIDEO = "CVAT for video", 'export the task as "CVAT for images"'
 
 Other = tuple[str, str]
 """What the files are, and what to do."""

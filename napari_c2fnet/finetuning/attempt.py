@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from napari_c2fnet.errors import DamageError, ImageError, ModelError
 from napari_c2fnet.evaluation.metrics import dice
-from napari_c2fnet.finetuning.gate import GOOD_ENOUGH, LabelScore, compare_models, is_sure
+from napari_c2fnet.finetuning.gate import GOOD_ENOUGH, LabelScore, compare_models
 from napari_c2fnet.finetuning.holdout import LabelInfo, false_alarms, trusted, undisputed
 from napari_c2fnet.inference.engines.onnx_export import export
 from napari_c2fnet.inference.segmenter import Segmenter
@@ -96,13 +96,13 @@ class Attempt:
         for done, revision in enumerate(chosen):
             self.progress("Reading labels", done, len(chosen))
             try:
-                image, truth = self.project.image(revision.name), self.project.read(revision) > 0
+                image, truth = self.project.cropped(revision.name), self._truth(revision)
             except ImageError, DamageError:
                 continue  # It is reported when someone opens it.
             view, group = self.current.look(image), self.project.entry(revision.name).group
             agreement, known = dice(view.propose(), truth), revision.key in learned
             info = LabelInfo(
-                revision.key, group, view.summary, agreement, known, is_sure(view), not truth.any()
+                revision.key, group, view.summary, agreement, known, view.is_sure, not truth.any()
             )
             gathered.append(LabelledImage(revision, info, Example.of(image, truth)))
         candidates = [label.info for label in gathered]
@@ -142,7 +142,7 @@ class Attempt:
                 export(weights, self.current.engine.grid, self.progress)
             candidate = Segmenter(weights, self.device, "fast")
             kept = [
-                dice(candidate.look(self.project.image(name)).logits > 0, reference)
+                dice(candidate.look(self.project.cropped(name)).logits > 0, reference)
                 for name, reference in data.reference_masks.items()
                 if not afresh
             ]
@@ -172,12 +172,15 @@ class Attempt:
             models.use(version.number)
         return version
 
+    def _truth(self, label: Revision) -> np.ndarray:
+        return self.project.cropped(label.name, self.project.read(label) > 0)
+
     def _scores(self, segmenter: Segmenter, labels: Sequence[LabelledImage]) -> list[LabelScore]:
         scores = []
         for done, label in enumerate(labels):
             self.progress("Testing", done, len(labels))
-            view = segmenter.look(self.project.image(label.revision.name))
-            truth = self.project.read(label.revision) > 0
+            view = segmenter.look(self.project.cropped(label.revision.name))
+            truth = self._truth(label.revision)
             scores.append(LabelScore.of(view, truth, label.revision.details.model is not None))
         return scores
 
@@ -192,9 +195,9 @@ class Attempt:
         for turn, name in enumerate(names):
             self.progress("Reading images", turn, len(names))
             with suppress(ImageError):
-                view = self.current.look(self.project.image(name))
+                view = self.current.look(self.project.cropped(name))
                 likeness = summaries @ view.summary
-                if not is_sure(view) or alarms[nearest := likeness.argmax()]:
+                if not view.is_sure or alarms[nearest := likeness.argmax()]:
                     continue
                 if turn % 2 == 0:
                     reference_masks[name] = view.logits > 0

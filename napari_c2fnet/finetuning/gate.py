@@ -18,7 +18,6 @@ MIN_GAIN = 0.001
 CLICKS = 2
 CLICK_TOLERANCE = 0.02
 """How much Dice after clicks may seem to fall by chance, on a handful of labels."""
-SURE = 0.8
 MAX_DRIFT = 0.015
 """How much Dice may be lost against proposals of which a trusted model was sure."""
 APART = {
@@ -27,10 +26,6 @@ APART = {
     "copies": "that are near copies of those it learned from",
     "all": "",
 }
-
-
-def is_sure(view: View) -> bool:
-    return view.confidence >= SURE and bool((view.logits > 0).any())
 
 
 @dataclass(frozen=True)

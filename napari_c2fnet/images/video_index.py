@@ -73,7 +73,8 @@ class VideoIndex:
             self.count: int | None = None
             """How many frames there are, once that is known."""
             seconds = (_input(stream).duration or 0) / av.time_base
-            self.estimate = round(seconds * (stream.guessed_rate or 0))
+            self.rate = float(stream.guessed_rate or 0)
+            self.estimate = round(seconds * self.rate)
             try:
                 self.count, keyframes = json.loads(self._notes.read_bytes())
                 self.keyframes = [Keyframe(*keyframe) for keyframe in keyframes]

@@ -86,6 +86,11 @@ def _player(path: Path, progress: Progress = no_progress) -> Player:
     return player
 
 
+def index_of(path: Path) -> VideoIndex:
+    with reading(path):
+        return _player(path).video_index
+
+
 def close_videos() -> None:
     """Closes the videos that were read last. Windows cannot move or delete an open file."""
     with _players_lock:

@@ -1,6 +1,7 @@
 """The model, ready to look at images."""
 
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,12 @@ class Segmenter:
     def device(self) -> str:
         """Where it runs now. A GPU that fails hands over to the CPU."""
         return self.engine.device
+
+    def quick(self) -> Segmenter:
+        """The same model, with one pass for each image."""
+        other = copy(self)
+        other.quality = "fast"
+        return other
 
     def look(self, image: np.ndarray, tile: int | None = None) -> View:
         """The slow step, once for each image: (rows, columns) or (rows, columns, channels).

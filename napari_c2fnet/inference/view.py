@@ -1,7 +1,9 @@
 """One image as the model sees it."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from napari_c2fnet.errors import LabelError
 from napari_c2fnet.inference import correcting
 from napari_c2fnet.inference.embedding import Embedding
-from napari_c2fnet.inference.proposing import Proposal, propose
+from napari_c2fnet.inference.proposing import CANVAS, Proposal, propose
 from napari_c2fnet.inference.tiles import TILE, with_tiles
 from napari_c2fnet.marks import Box, Mark, pixels_of
 from napari_c2fnet.objects import separate
@@ -21,6 +23,7 @@ CALIBRATION = (
     (0.06, 0.44, 0.72, 0.77, 0.83, 0.91, 0.98, 0.99),
 )
 """Confidences, and the mean Dice at each. `benchmarks/calibration.py` fits and checks it."""
+SURE = 0.8
 FARTHEST = 3
 """A mark is answered from a look that is at most so many times as wide as the screen."""
 
@@ -31,6 +34,8 @@ class View:
     def __init__(self, image: np.ndarray, proposal: Proposal) -> None:
         self.image, self.embedding = image, proposal.embedding
         self._proposal, self._zoomed = proposal, proposal.embedding
+        self.inner: View | None = None
+        """The view of only the area that the model was shown, if that was not all."""
         self.chance = proposal.chance
         """From 0 to 1: the chance that the image holds an object at all."""
         self.summary = proposal.summary
@@ -42,6 +47,26 @@ class View:
     def logits(self) -> np.ndarray:
         """Of the proposal: a small array that is stretched over the image."""
         return self._proposal.logits()  # On first use, so that a GPU's batches do not wait for it.
+
+    @property
+    def outline(self) -> np.ndarray:
+        """As `logits`, with the parts that are not proposed too."""
+        return self._proposal.outline
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it proposes something, with a high `confidence`."""
+        return self.confidence >= SURE and bool((self.logits > 0).any())
+
+    def placed(self, image: np.ndarray, area: Box) -> View:
+        """Of a larger `image`, in whose `area` this one lies. Nothing is proposed outside that."""
+        shape = tuple(math.ceil(side * CANVAS / max(area.shape)) for side in image.shape[:2])
+        place, outline = area.through(Box(0, 0, *image.shape[:2]), shape), np.full(shape, -20, "f")
+        outline[place.slices] = enlarge(self.outline, place.shape)
+        embedding = Embedding(self.embedding.engine, area, self.embedding.features)
+        view = View(image, replace(self._proposal, embedding=embedding, outline=outline))
+        view.inner = self
+        return view
 
     @property
     def quality(self) -> float:
@@ -116,7 +141,10 @@ class View:
     def _answers(
         self, mask: np.ndarray, marks: Sequence[Mark], visible: Box | None
     ) -> Iterator[np.ndarray]:
-        seen = visible.holding(marks[-1]).clipped(mask.shape) if visible else self.embedding.window
+        window = self.embedding.window
+        seen = (
+            (visible.within(window) if visible else window).holding(marks[-1]).clipped(mask.shape)
+        )
         return correcting.answers(self._overview(seen), self.image, mask, marks, visible)
 
     def _overview(self, seen: Box) -> Embedding:

@@ -5,7 +5,7 @@ from typing import Any
 from napari_c2fnet.project.index import Index, writing
 from napari_c2fnet.project.store import MaskStore
 
-FACTS = ("classes", "attributes", "grouping", "sides")
+FACTS = ("classes", "attributes", "grouping", "sides", "areas")
 
 
 def facts(index: Index) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from napari_c2fnet.files import flushes_drive
 from napari_c2fnet.project.journal import note
 from napari_c2fnet.project.records import (
     FORMAT,
+    MODEL,
     TO_DO,
     Entry,
     ObjectClass,
@@ -220,7 +221,9 @@ class Index:
 
     def settle(self, name: str) -> None:
         """Derives an image's state from its revisions."""
-        sql = "SELECT state FROM revisions WHERE name = ? AND {} ORDER BY position DESC LIMIT 1"
+        by_model = f"state = 'draft' AND json_extract(details, '$.origin') = '{MODEL}'"
+        sql = f"SELECT IIF({by_model}, '{State.MODEL_LABELLED}', state) FROM revisions "
+        sql += "WHERE name = ? AND {} ORDER BY position DESC LIMIT 1"
         newest, label = (self.query(sql.format(x), name) for x in ("1", "state != 'draft'"))
         [(state,)] = label or newest or [(State.UNSEEN,)]
         edited = bool(label) and label != newest

@@ -18,8 +18,10 @@ from napari_c2fnet.files import data_folder, is_writable
 from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.images.raster import MAX_OBJECTS
 from napari_c2fnet.images.scan import FrameChoice
+from napari_c2fnet.marks import Box
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.adding import Added, Adder, name_prefixes
+from napari_c2fnet.project.areas import area_of
 from napari_c2fnet.project.attributes import Attributes
 from napari_c2fnet.project.classes import Classes
 from napari_c2fnet.project.file_identity import FileIdentity, register_folder, renamed_to
@@ -38,7 +40,7 @@ from napari_c2fnet.project.records import (
     Verdict,
     new_key,
 )
-from napari_c2fnet.project.repair.rebuild_index import adopt
+from napari_c2fnet.project.repair.rebuild_index import adopt, drop_void
 from napari_c2fnet.project.reviews import Reviews
 from napari_c2fnet.project.score_cache import ScoreCache
 from napari_c2fnet.project.store import STORE, MaskStore
@@ -146,6 +148,7 @@ class Project(Queries):
 
     def catch_up(self, progress: Progress = no_progress) -> None:
         """Takes in masks that the index lacks: a synced drive may have brought another's."""
+        drop_void(self.index, self.store)
         if adopt(self.index, self.store, progress)[0]:
             self.classes.include_stored()
         self.reviews.catch_up()
@@ -201,9 +204,21 @@ class Project(Queries):
         )
 
     def usable_labels(self) -> list[Revision]:
-        """As `labels`, less those that a reviewer has sent back. Only these are learned from."""
+        """As `labels`, less those that were sent back, and frames that were left out as too
+        alike. Only these are learned from.
+        """
         sent_back = self.reviews.standing(Verdict.SENT_BACK)
-        return [label for label in self.labels() if label.name not in sent_back]
+        return [x for x in self.labels() if x.name not in sent_back and not x.details.left_out]
+
+    def area(self, name: str) -> Box:
+        """The part of the image that the model is shown: all, unless its clip has an area."""
+        entry = self.entry(name)
+        return area_of(self.index, entry) or Box(0, 0, *entry.shape)
+
+    def cropped(self, name: str, pixels: np.ndarray | None = None) -> np.ndarray:
+        """The `area` of the image, or of other `pixels` of its size."""
+        pixels = self.image(name) if pixels is None else pixels
+        return np.ascontiguousarray(pixels[self.area(name).slices])
 
     def file(self, name: str, *, thorough: bool = False) -> Path:
         """The image's file, once it is known to be the one that was added.
@@ -326,6 +341,8 @@ class Project(Queries):
                 follows = dict.fromkeys((*details.follows, *(label.lineage if label else ())))
                 classes = {int(i): kind for i, kind in details.classes.items()}
                 details = replace(details, classes=classes, follows=tuple(follows))
+                if label and not (details.cuts or details.restored_by):
+                    details = replace(details, cuts=label.details.cuts)
                 when, last = time.time(), self.newest(name)
                 # A merge puts the later draft on top, and this computer's clock may be behind.
                 if state is State.DRAFT and last and last.state is State.DRAFT:

@@ -1,6 +1,8 @@
 """The questions that a project answers from its index alone."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from napari_c2fnet.project.adding import locate
 from napari_c2fnet.project.index import Index, placeholders
 from napari_c2fnet.project.records import LABELLED, TO_DO, Entry, Revision, State
 
+LAST_LETTER = chr(0x10FFFF)
 SHUFFLE = "position * ((position * 1343714438 + 62089911) % 2147483647) % 2147483647"
 """A quadratic hash, so that the order looks random and stays as it is when images are added."""
 
@@ -64,10 +67,39 @@ class Queries:
         rows = [row for state in states for row in self.index.query(sql, state, name, count)]
         return [name for _, name in sorted(rows, reverse=back)[:count]]
 
-    def around(self, name: str, reach: int) -> list[Entry]:
-        """An image, and up to `reach` on each side of it in the order of adding."""
-        here = "(SELECT position FROM images WHERE name = ?1)"
-        return self.index.entries(f"position BETWEEN {here} - ?2 AND {here} + ?2", name, reach)
+    def named_like(self, start: str, entry: Entry) -> list[Entry]:
+        """The images whose names begin so. Of still images, only those of `entry`'s size."""
+        where = 'name BETWEEN ? AND ? AND (frame IS NOT NULL OR ("rows", columns) = (?, ?))'
+        return self.index.entries(where, start, start + LAST_LETTER, *entry.shape)
+
+    def has_masks(self, start: str) -> bool:
+        """Whether any image whose name begins so has one."""
+        sql = "SELECT 1 FROM revisions WHERE name BETWEEN ? AND ? LIMIT 1"
+        return bool(self.index.query(sql, start, start + LAST_LETTER))
+
+    def masks_in_brief(
+        self, start: str, *, whole: bool = False
+    ) -> Iterator[tuple[str, bool, str, list[int]]]:
+        """Of the images whose names begin so, or with `whole` are so: the label, or else the
+        newest draft. Each is given as its image's name, whether it is a draft, its origin and ids.
+        """
+        sql = """
+            SELECT name, state = 'draft', json_extract(details, '$.origin'),
+                json_extract(details, '$.classes'), MAX(position + (state != 'draft') * 1e12)
+            FROM revisions WHERE name BETWEEN ? AND ? GROUP BY name
+        """
+        ids = cache(lambda classes: [*map(int, json.loads(classes))])
+        rows = self.index.query(sql, start, start + LAST_LETTER * (not whole))
+        return ((name, draft, origin, ids(classes)) for name, draft, origin, classes, _ in rows)
+
+    def revisions_of_stretch(self, key: str) -> list[Revision]:
+        return self.index.revisions("key BETWEEN ? AND ?", key, key + LAST_LETTER)
+
+    def model_labels(self) -> list[Revision]:
+        """The newest mask of each model-labelled image."""
+        names = "SELECT name FROM images WHERE state = ?"
+        newest = f"SELECT MAX(position) FROM revisions WHERE name IN ({names}) GROUP BY name"
+        return self.index.revisions(f"position IN ({newest})", State.MODEL_LABELLED)
 
     def shuffled(self, count: int) -> list[str]:
         """The first images to do, in an order that looks random and is always the same."""

@@ -33,12 +33,18 @@ class State(StrEnum):
     ACCEPTED = "accepted"
     EMPTY = "empty"
     SKIPPED = "skipped"
+    MODEL_LABELLED = "model-labelled"
 
 
 LABELLED = (State.ACCEPTED, State.EMPTY)
 """Only these are exported and trained on."""
 
 TO_DO = (State.UNSEEN, State.DRAFT)
+
+PLAYBACK = "playback"
+"""The origin of a label that a person has confirmed as part of a stretch of frames."""
+MODEL = "model"
+"""The origin, and the author, of a draft that makes its image model-labelled."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +133,7 @@ class Details:
 
     author: str = field(default_factory=current_author)
     origin: str = "script"
-    """"viewer", "review", "script", "import", "boxes" or "video"."""
+    """"viewer", "review", "playback", "script", "import", "boxes", "video" or "model"."""
     classes: dict[int, str] = field(default_factory=dict)
     model: int | None = None
     """The model version whose proposal it started from."""
@@ -142,6 +148,14 @@ class Details:
     weights: str = ""
     """The fingerprint of that `model`'s file. Masks from release 0.1.0 have none."""
     attributes: Answers = field(default_factory=dict)
+    cuts: tuple[int, ...] = ()
+    """The ids of tracks that do not go on from the frame before into this one."""
+    left_out: bool = False
+    """Whether it is a frame that the video's `FrameChoice` left out, labelled along with others."""
+
+    @property
+    def one_by_one(self) -> bool:
+        return self.origin not in (PLAYBACK, MODEL)
 
 
 @dataclass(frozen=True)
@@ -183,6 +197,7 @@ class Revision:
         key = _checked_key(key)
         classes = {int(i): names.get(kind, kind) for i, kind in details["classes"].items()}
         parsed: dict[str, Any] = {"classes": classes, "follows": tuple(details.get("follows", ()))}
+        parsed["cuts"] = tuple(details.get("cuts", ()))
         parsed["attributes"] = {int(i): x for i, x in details.get("attributes", {}).items()}
         return cls(
             key, name, State(state), time, Details(**details | parsed), names.get("", UNNAMED)

@@ -48,7 +48,7 @@ class ScoreCache:
 
     def put(self, scores: Sequence[Score]) -> None:
         rows = [[*vars(replace(s, summary=s.summary.astype("<f2"))).values()] for s in scores]
-        with self._opened() as db:
+        with opened(self.path, SCHEMA) as db:
             db.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def done(self, model: str) -> dict[str, str | None]:
@@ -76,20 +76,22 @@ class ScoreCache:
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         try:
-            with self._opened() as db:
+            with opened(self.path, SCHEMA) as db:
                 db.execute("ATTACH ? AS project", [str(self._index)])
                 return db.execute(sql, values).fetchall()
         except ProjectError:  # Work goes on without scores.
             return []
 
-    @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        try:
-            self.path.parent.mkdir(exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=30)) as db, db:
-                db.executescript(SCHEMA)
-                yield db
-        except (OSError, sqlite3.Error) as error:
-            if type(error) is sqlite3.DatabaseError:  # Damaged, and can be made again.
-                self.path.unlink(missing_ok=True)
-            raise ProjectError(f"{self.path}: {error}") from error
+
+@contextmanager
+def opened(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
+    """A database in `cache/`. One that is damaged is deleted, as it can be made again."""
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=30)) as db, db:
+            db.executescript(schema)
+            yield db
+    except (OSError, sqlite3.Error) as error:
+        if type(error) is sqlite3.DatabaseError:
+            path.unlink(missing_ok=True)
+        raise ProjectError(f"{path}: {error}") from error

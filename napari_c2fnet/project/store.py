@@ -20,6 +20,7 @@ from napari_c2fnet.project.records import FORMAT, new_key
 STORE = "labels.zarr"
 REVIEWS, SNAPSHOTS = "reviews", "snapshots"
 """Groups beside the arrays. Each record in one is a group with nothing but attributes."""
+VOID = ".void"
 CHUNK = "c.0.0"
 METADATA = "zarr.json"
 CODEC = Zstd(level=1, checksum=True)
@@ -54,7 +55,22 @@ class MaskStore:
         return {}
 
     def keys(self) -> list[str]:
-        return sorted(set(_folders(self.path)) - {REVIEWS, SNAPSHOTS})
+        void = tuple(self.void())
+        found = set(_folders(self.path)) - {REVIEWS, SNAPSHOTS}
+        return sorted(key for key in found if not key.startswith(void))
+
+    def void(self) -> list[str]:
+        """Arrays whose keys begin with one of these do not count, and are on their way out."""
+        return [path.stem for path in self.path.glob(f"*{VOID}")]
+
+    def make_void(self, start: str) -> None:
+        """Many arrays are written, or deleted, as one while this stands."""
+        (self.path / f"{start}{VOID}").touch()
+        sync(self.path)
+
+    def lift_void(self, start: str) -> None:
+        (self.path / f"{start}{VOID}").unlink(missing_ok=True)
+        sync(self.path)
 
     def record_keys(self, kind: str) -> list[str]:
         return sorted(_folders(self.path / kind))

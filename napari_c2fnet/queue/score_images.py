@@ -38,7 +38,9 @@ class Scored:
 def _outcomes(path: Path, segmenter: Segmenter, names: Sequence[str]) -> Outcomes[str, Score]:
     def score(name: str, view: View) -> Score:
         proposal, label = view.propose(), project.label(name)
-        agreement = dice(proposal, project.read(label) > 0) if label else None
+        agreement = (
+            dice(proposal, project.cropped(name, project.read(label) > 0)) if label else None
+        )
         area, key = float(proposal.mean()), label.key if label else None
         return Score(
             name, segmenter.fingerprint, view.confidence, area, view.summary, key, agreement
@@ -46,7 +48,7 @@ def _outcomes(path: Path, segmenter: Segmenter, names: Sequence[str]) -> Outcome
 
     with Project.open(path) as project:
         yield from stream(
-            segmenter, names, project.image, score, lambda n: project.entry(n).frame is not None
+            segmenter, names, project.cropped, score, lambda n: project.entry(n).frame is not None
         )
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from napari_c2fnet.session.messages import Messages
 from napari_c2fnet.session.render_state import RenderState
 from napari_c2fnet.session.session import Session, SessionReport
 from napari_c2fnet.session.tasks import Tasks
+
+if TYPE_CHECKING:
+    from napari_c2fnet.session.timeline import Timeline
 
 AUTOSAVE_SECONDS = 0.25
 AFTER_DRAWING_SECONDS = 0.01
@@ -38,6 +41,9 @@ class Canvas(Protocol):
 
     def brushwork(self, touched: np.ndarray | None = None) -> tuple[Any, np.ndarray]:
         """Where the mask has been painted, or `touched`, since the last call, and its ids there."""
+
+    def preview(self, pixels: np.ndarray | None) -> None:
+        """Puts a picture on the screen, at once, in place of the editor's; None takes it away."""
 
     def restore_deleted(self) -> bool:
         """Puts back layers that the user has deleted. Returns whether there were any."""
@@ -82,6 +88,9 @@ class Controller:
         self.status: ImageStatus | None = None
         self.mistyped: dict[Attribute, str] = {}
         """What is wrong with values that stand in the panel's fields."""
+        self.timeline: Timeline | None = None
+        self.previewing = False
+        """Whether the timeline shows another frame. Nothing can be done to the editor's then."""
         self._loop, self._events, self._tasks = loop, events, tasks
         self._worker = ThreadPoolExecutor(1, "c2fnet-session")
         self._pending: Counter[_Action] = Counter()
@@ -103,7 +112,20 @@ class Controller:
         return bool(+self._pending)
 
     def mark(self, mark: Mark, visible: Box | None = None) -> None:
-        self._act(_Action.MARK, lambda editor: editor.mark(mark, visible))
+        if self._on_screen():
+            self._act(_Action.MARK, lambda editor: editor.mark(mark, visible))
+
+    def preview(self, pixels: np.ndarray | None) -> None:
+        if self.previewing or pixels is not None:
+            self.collect()
+            self.previewing = pixels is not None
+            self.canvas.preview(pixels)
+
+    def undo(self) -> None:
+        """The image's last edit, or else the last stretch."""
+        own = self.editor and self.editor.history.can_undo and not self.previewing
+        if own or not (self.timeline and self.timeline.undo()):
+            self.edit(Editor.undo)
 
     def edit(self, action: Callable[[Editor], object]) -> None:
         if self._ready():
@@ -125,7 +147,7 @@ class Controller:
 
     def select(self, *numbers: int) -> None:
         """The last one is the one that marks work on."""
-        if self.status and 0 not in numbers:
+        if self.status and 0 not in numbers and not self.previewing:
             self._act(_Action.EDIT, lambda editor: editor.select(*numbers))
 
     def next_class(self) -> None:
@@ -225,7 +247,13 @@ class Controller:
         if self.editor and self.canvas.restore_deleted():
             self.messages.fail("The deleted layer is back. Look at it, and press the key again.")
             return False
-        return not self.canvas.dragging
+        return self._on_screen() and not self.canvas.dragging
+
+    def _on_screen(self) -> bool:
+        """Whether the editor's image is. If not, the timeline stops at the frame that is."""
+        if (previewing := self.previewing) and self.timeline:
+            self.timeline.pause()
+        return not previewing
 
     def _act(self, job: _Action, action: Callable[[Any], object]) -> None:
         if job is not _Action.EDIT:  # Now: when it ends, there may be a newer message to read.

@@ -59,7 +59,7 @@ class Editor:
         self.label: Revision | None = None
         self.review: Review | None = None
         """Of that label."""
-        self.selected = min(self.step.ids, default=1)
+        self.selected = self.step.first_id
         """The id of the object that marks work on."""
         self._several: tuple[int, ...] = ()
         self._refinement: tuple[Step, Iterator[Step]] | None = None
@@ -92,7 +92,7 @@ class Editor:
         self.prediction, self.offered = prediction, start or prediction.proposal
         if self.history.untouched:
             self.history.step = self.history.saved = self.history.settled = self.offered
-            self.selected = min(self.step.ids, default=1)
+            self.selected = self.step.first_id
 
     def mark(self, mark: Mark, visible: Box | None = None) -> None:
         """Shows the quick answer to a mark; `refine` follows it with a better one.
@@ -172,7 +172,7 @@ class Editor:
         self._push(edit(before, chosen))
         if self.selected not in self.step.areas:  # It may have joined another.
             now = self.step.objects.array()[before.covered_by(chosen)]
-            self.selected = int(now.max()) or min(self.step.ids, default=1)
+            self.selected = int(now.max()) or self.step.first_id
 
     def set_class(self, name: str) -> None:
         self.step.require_editable(numbers := self.selection)
@@ -196,14 +196,16 @@ class Editor:
 
     def clear(self) -> None:
         if self.step.ids or self.step.marks:
-            self._start_again(Step.of(np.zeros(self.image.shape[:2], np.uint8)))
-        self.selected = 1
+            step, blank = self.step, Step.of(np.zeros(self.image.shape[:2], np.uint8))
+            tracks = {i: name for i, name in step.classes.items() if i <= step.taken}
+            self._start_again(replace(blank, classes=tracks, taken=step.taken))
+        self.selected = self.step.first_id
 
     def reset(self) -> None:
         """Returns to the proposal."""
         if self.step is not (proposal := self._predicted().proposal):
             self._start_again(proposal)
-        self.selected = min(self.step.ids, default=1)
+        self.selected = self.step.first_id
 
     def undo(self) -> None:
         self.history.undo()
@@ -253,7 +255,7 @@ class Editor:
         """What was said of the image itself stays."""
         self.step.require_editable(self.step.locked)
         own = self.step.attributes.get(IMAGE)
-        self._push(replace(step, attributes={IMAGE: own}) if own else step)
+        self._push(replace(step, attributes=step.attributes | {IMAGE: own}) if own else step)
 
     def _push(self, step: Step) -> None:
         self.count_time()
@@ -261,4 +263,4 @@ class Editor:
 
     def _reselect(self) -> None:
         if self.selected not in self.step.ids:
-            self.selected = max(self.step.ids, default=1)
+            self.selected = max(self.step.ids, default=self.step.first_id)

@@ -43,16 +43,27 @@ class ImageStatus:
             return f"Edited{by}. The old label stays until you accept."
         if self.render.review:
             return self.render.review.description
-        if self.entry and self.entry.state is not State.UNSEEN:
+        tracked = self.reason.startswith("tracked")
+        if (
+            self.entry
+            and self.entry.state is not State.UNSEEN
+            and not (tracked and step is editor.offered)
+        ):
+            if editor.label and not editor.label.details.one_by_one:
+                return (
+                    f"{self.entry.state.capitalize()} in playback by {editor.label.details.author}"
+                )
             by = f" · by {editor.label.details.author}" if editor.label else ""
             return self.entry.state.capitalize() + by
         if editor.prediction is None:
             return "No proposal yet"
         if step is not editor.prediction.proposal and step is not editor.offered:
             return "Edited"
-        if not step.objects.equals(editor.prediction.proposal.objects):
-            return f"Mask {self.reason}"
         hint = "a dashed hint" * bool(len(self.render.hint_edges))
+        if tracked and step is editor.offered:
+            return " · ".join(
+                filter(None, [f"{'Mask' if step.ids else 'Nothing'} {self.reason}", hint])
+            )
         return " · ".join(filter(None, [editor.prediction.estimate, hint, self.reason]))
 
 
@@ -66,6 +77,7 @@ class Events(SignalGroup):
     entries_changed = Signal()
     """Many images have been added, or have changed their states."""
     accepted = Signal()
+    timeline_made = Signal()
     mode_changed = Signal()
     """Between labelling and reviewing."""
     keys_changed = Signal()

@@ -17,12 +17,13 @@ from napari_c2fnet.session.workspace import Workspace
 ALL, TO_DO, TO_REVIEW, MISTAKES = "All", "To do", "To review", "Possible mistakes"
 LABELS = {"accepted", "empty", "edited"}
 FILTERS: dict[str, set[str]] = {
-    ALL: {"unseen", "draft", "skipped", *LABELS},
+    ALL: {"unseen", "draft", "skipped", "model-labelled", *LABELS},
     TO_DO: {"unseen", "draft"},
     "Drafts": {"draft", "edited"},
     "Accepted": {"accepted", "edited"},
     "Empty": {"empty"},
     "Skipped": {"skipped"},
+    "Model-labelled": {"model-labelled"},
     TO_REVIEW: LABELS,
     "Approved": {Verdict.APPROVED},
     "Sent back": {Verdict.SENT_BACK},
@@ -138,6 +139,8 @@ class ImageList:
             self._since_reading.append((entry, review))
         listing, name, verdict = self.listing, entry.name, review.verdict if review else None
         old = listing.states.get(name)
+        if not old and entry.status in LABELS:  # A frame that was reached on the timeline.
+            self.reload()
         if old:
             listing.states[name] = entry.status
             listing.labelled += (entry.status in LABELS) - (old in LABELS)

@@ -16,7 +16,7 @@ from imagecodecs import imwrite
 from napari_c2fnet.errors import LabelError, parsing
 from napari_c2fnet.files import data_folder
 from napari_c2fnet.finetuning import jobs
-from napari_c2fnet.images.masks import as_ids
+from napari_c2fnet.images.masks import as_ids, object_ids
 from napari_c2fnet.images.rgb import Extremes, stack_extremes, to_rgb
 from napari_c2fnet.images.stems import unique_stems
 from napari_c2fnet.inference.segmenter import Segmenter
@@ -24,6 +24,8 @@ from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Details
 from napari_c2fnet.run_lengths import RunLengths
+from napari_c2fnet.tracking.keyframes import LOST, MOST_OBJECTS
+from napari_c2fnet.tracking.memory import SURE, Memory, Search
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,40 @@ class LayerData:
         for done, frame in enumerate(self.frames):
             progress("Proposing masks", done, len(self.frames))
             proposal = segmenter.look(self.image(frame)).objects()
-            self.masks()[... if frame is None else frame][proposal > 0] = proposal[proposal > 0]
+            at = ... if frame is None else frame
+            self.masks()[at] = np.where(proposal, proposal, self.masks()[at])
             self.note_proposal(frame, proposal)
+
+    def follow(self, start: int, segmenter: Segmenter, progress: Progress) -> int:
+        """Tracks one frame's objects both ways, up to a mask that a person has drawn or changed.
+
+        Returns how many frames were given a mask.
+        """
+        look, ids, count = segmenter.quick().look, self.mask(start), 0
+        if not 0 < len(numbers := object_ids(ids)) <= MOST_OBJECTS:
+            raise LabelError(f"Following begins at a frame with 1 to {MOST_OBJECTS} objects.")
+        search = Search(look(self.image(start)))
+        keyframe = {i: [search.remember(ids == i)] for i in numbers}
+        for frames in (range(start + 1, len(self.frames)), range(start - 1, -1, -1)):
+            recent, seen = dict[int, list[Memory]](), start
+            for frame in frames:
+                progress("Following", count, 0)
+                if abs(frame - seen) > LOST or self.is_by_hand(frame):
+                    break
+                memories = {i: (keyframe[i], recent.get(i, [])) for i in numbers}
+                ids, finds = Search(look(self.image(frame))).find_all(memories)
+                recent = {i: [finds[i].memory] for i in object_ids(ids) if finds[i].chance > SURE}
+                if self.is_by_hand(frame):  # Someone has been quicker.
+                    break
+                self.masks()[frame] = ids
+                self.note_proposal(frame, ids)
+                count, seen = count + bool(ids.any()), frame if ids.any() else seen
+        return count
+
+    def is_by_hand(self, frame: int) -> bool:
+        """Whether its mask is neither blank nor the model's."""
+        mask = self.mask(frame)
+        return bool(mask.any()) and _checksum(mask) not in self.proposals.get(frame, [])
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_c2fnet.inference.segmenter import Segmenter
+from napari_c2fnet.marks import Box
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.models import Models
 from napari_c2fnet.run_lengths import RunLengths
@@ -35,8 +36,15 @@ class Model:
             segmenter.quality = "careful"
         return cls(segmenter, version)
 
-    def predict(self, image: np.ndarray) -> Prediction:
-        view = self.segmenter.look(image)
+    def quick(self) -> Model:
+        return Model(self.segmenter.quick(), self.version)
+
+    def predict(self, image: np.ndarray, area: Box | None = None) -> Prediction:
+        """With an `area`, the model is shown only that."""
+        if area and area.shape != image.shape[:2]:
+            view = self.segmenter.look(image[area.slices]).placed(image, area)
+        else:
+            view = self.segmenter.look(image)
         view.embedding.context  # noqa: B018  Made now, so that the first click does not wait.
         hint = RunLengths.of(doubted) if (doubted := view.hint()).any() else None
         proposal, weights = Step.proposed(view.objects()), self.segmenter.fingerprint

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_c2fnet.errors import ImageError
+from napari_c2fnet.errors import ImageError, ProjectError
 from napari_c2fnet.exchange.import_plan import EXAMPLES as EXAMPLES
 from napari_c2fnet.exchange.importing import Imported
 from napari_c2fnet.images.masks import Value
@@ -48,7 +48,7 @@ def import_preview(project: Project, work: Callable[..., Imported], progress: Pr
         mask = label.mask > 0
         for box in label.boxes.values():
             mask[box.slices] = True
-        with suppress(ImageError):
+        with suppress(ImageError, ProjectError):  # A video's frame may not be in the project yet.
             thumbnails[name] = thumbnail(project.image(name), mask, SIZE)
     text = "\n\n".join([imported.summary, *imported.problems[:PROBLEMS]])
     possible = bool(imported.accepted or imported.drafted)

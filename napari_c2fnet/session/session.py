@@ -8,10 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, DamageError, ImageError, ModelError, ProjectError
+from napari_c2fnet.marks import Box
+from napari_c2fnet.project.areas import set_area
 from napari_c2fnet.project.attributes import Attribute
 from napari_c2fnet.project.classes import DEFAULT
+from napari_c2fnet.project.clips import Clip
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import (
+    MODEL,
     TO_DO,
     Entry,
     ObjectClass,
@@ -25,8 +29,8 @@ from napari_c2fnet.session.editor import Editor, Prediction
 from napari_c2fnet.session.filtered_order import FilteredOrder
 from napari_c2fnet.session.lookahead import Lookahead
 from napari_c2fnet.session.model import Model
+from napari_c2fnet.session.offers import Offers
 from napari_c2fnet.session.saving import revision_to_open, save_draft, save_label, stored_history
-from napari_c2fnet.session.suggestions import Suggestions
 from napari_c2fnet.session.undo import Step, UndoHistory
 
 AHEAD = 2
@@ -68,8 +72,9 @@ class Session:
         self.reviewing = False
         """Accepting then also approves, and the model runs only when a mark needs it."""
         self._passed: set[str] = set()
-        self._model: Model | None = None
-        self._suggestions: Suggestions | None = None
+        self.offers = Offers(project, None)
+        self._along: Clip | None = None
+        """The clip that the annotator is going through on the timeline, in place of the queue."""
         self._ahead = Lookahead(self._prepare)
         self._plan: list[Pick] = []
         self.filtered_order: FilteredOrder | None = None
@@ -80,21 +85,23 @@ class Session:
 
     def close(self) -> None:
         self._ahead.close()
-        if self._suggestions:
-            self._suggestions.close()
+        self.offers.close()
         self.save()
 
-    def use(self, model: Model) -> None:
+    def use(self, model: Model | None) -> None:
         """Proposals come from `model` from now on. One that is on screen stays as it is."""
-        if self._suggestions:
-            self._suggestions.close()
-        self._model, self._suggestions = (
-            model,
-            Suggestions(self.project, model.segmenter, model.version),
-        )
+        self.offers.close()
+        self.offers = Offers(self.project, model)
         self._ahead.want([])
         if self.editor and self.editor.prediction is None:
-            self._offer(self.editor, model, None)
+            self._offer(self.editor, None)
+
+    def set_area(self, entry: Entry, area: Box | None) -> None:
+        """The part of each frame of this image's clip that the model is shown."""
+        set_area(self.project.index, entry, area)
+        self.use(self.offers.model)
+        if self.editor:
+            self._show(self.editor.name)
 
     def set_reviewing(self, reviewing: bool) -> None:
         """Also call it when another person takes over."""
@@ -110,6 +117,7 @@ class Session:
         """Goes on through these images, whatever their states; with None, by the queue again."""
         self.filtered_order, self._plan = None if names is None else FilteredOrder(names), []
         self._beyond.clear()
+        self._along = None
         if begin and names:
             self._try(Pick(names[0]))
         elif begin:
@@ -129,12 +137,13 @@ class Session:
     def refresh(self) -> None:
         """Shows the image's newest mask, if something else has stored one and nothing is lost."""
         self.save()
-        if self._suggestions:
-            self._suggestions.update()
-        if self.editor and self._history(self.editor.name) not in (None, self.editor.history):
-            self._show(self.editor.name)
-        elif self.editor:
-            self.editor.review = self.project.reviews.of(self.editor.name)
+        self.offers.refresh()
+        if editor := self.editor:
+            history, follower = self._history(editor.name), self.offers.followers.known(editor.name)
+            if history is not editor.history or (follower and editor.history.untouched):
+                self._show(editor.name)
+            else:
+                editor.review = self.project.reviews.of(editor.name)
 
     def change_classes(self, change: Callable[[], object]) -> None:
         """Steps that can be undone name their classes, so they start afresh from what is saved."""
@@ -143,12 +152,22 @@ class Session:
         change()
         if self.project.classes.names()[: len(before)] != before:
             self._histories.clear()
-            if self._model:
-                self.use(self._model)
+            self.use(self.offers.model)
             if self.editor:
                 self._show(self.editor.name)
 
+    def go_along(self, clip: Clip, frame: int) -> None:
+        """To a frame. Accepting then goes on to the next one of the clip that has no label."""
+        clip.enter(frame)
+        if not self._along:
+            self._ahead.want([])
+        self._along, self._plan = clip, []
+        if not (self.editor and self.editor.name == clip.name_of(frame)):
+            self.go(clip.name_of(frame))
+
     def go(self, name: str) -> None:
+        if self._along and self._along.frame_of(name) is None:
+            self._along = None
         left = self.editor
         self._show(name)
         if left and left.name != name:
@@ -233,8 +252,8 @@ class Session:
 
     def _label(self, editor: Editor) -> None:
         label, new = save_label(self.project, editor, answering=not self.reviewing)
-        if new and self._suggestions:
-            self._suggestions.accepted(editor, label)
+        if new:
+            self.offers.accepted(editor, label)
         editor.label, editor.review = label, self.project.reviews.of(editor.name)
         if self.reviewing and not (editor.review and editor.review.verdict is Verdict.APPROVED):
             editor.review = self.project.reviews.approve(label)
@@ -242,7 +261,7 @@ class Session:
 
     def _sent_back(self) -> list[Pick]:
         """What has come back to this annotator, less what they have passed over in this sitting."""
-        if self.filtered_order or self.reviewing:
+        if self.filtered_order or self.reviewing or self._along:
             return []
         gone = {self.editor.name if self.editor else None, *self._passed, *self._unreadable}
         names = self.project.reviews.sent_back_to(current_author())
@@ -253,14 +272,27 @@ class Session:
 
     def _picks(self, count: int) -> list[Pick]:
         here = self.editor.name if self.editor else None
+        if here and not self.reviewing and (onwards := self._frames_after(here)):
+            return onwards
         if self.filtered_order:
             names = self.filtered_order.following(here, count + len(self._unreadable))
             return [Pick(name) for name in names if name not in self._unreadable][:count]
         return self.queue.picks(count, after=here, without=self._unreadable)
 
+    def _frames_after(self, name: str) -> list[Pick]:
+        if not ((clip := self._along) and (follower := self.offers.followers.of(name))):
+            return []
+        start = (clip.frame_of(name) or 0) + 1
+        frames = (np.flatnonzero(~follower.tracks.labelled[start:])[:TRIES] + start).tolist()
+        for frame in frames:
+            if clip.name_of(frame) not in self._unreadable:
+                clip.enter(frame)
+                return [Pick(clip.name_of(frame))]
+        return []
+
     def _standing(self) -> list[Pick]:
         """The planned images that are still to do. A filtered order needs no plan to keep to."""
-        if self.filtered_order:
+        if self.filtered_order or self._along:
             return []
         gone = {self.editor.name if self.editor else None, *self._unreadable}
         picks = (pick for pick in self._plan if pick.name not in gone)
@@ -314,8 +346,7 @@ class Session:
             self.project.label(name),
             self.project.reviews.of(name),
         )
-        if self._model:
-            self._offer(self.editor, self._model, prediction)
+        self._offer(self.editor, prediction)
         self._histories.pop(name, None)
         self._histories[name] = self.editor.history
         if len(self._histories) > HISTORIES:
@@ -323,19 +354,17 @@ class Session:
         with suppress(ProjectError):  # A project that cannot be written can still be looked at.
             self.project.set_setting("current", name)
 
-    def _offer(self, editor: Editor, model: Model, prediction: Prediction | None) -> None:
-        editor.predict = model.predict
-        if self.reviewing and editor.label and not prediction:
-            return
-        prediction = prediction or model.predict(editor.image)
-        suggestions = self._suggestions if editor.history.untouched else None
-        suggestion = suggestions.start(editor.name, prediction) if suggestions else None
-        editor.set_prediction(prediction, suggestion.step if suggestion else None)
-        self.reason = suggestion.reason if suggestion else self.reason
+    def _offer(self, editor: Editor, prediction: Prediction | None) -> None:
+        lazy = bool(self.reviewing and editor.label)
+        reason = self.offers.offer(editor, prediction, along=bool(self._along), lazy=lazy)
+        self.reason = reason or self.reason
 
     def _history(self, name: str) -> UndoHistory | None:
         """The one from earlier in this session, unless someone else has saved the image since."""
         newest = revision_to_open(self.project, name, reviewing=self.reviewing)
+        by_model = newest and newest.details.origin == MODEL
+        if by_model and self.offers.tracks(name, along=bool(self._along)):
+            newest = None  # The tracks may have been corrected since.
         known = self._histories.get(name)
         if known and known.stored == (newest.key if newest else None):
             return known
@@ -345,6 +374,4 @@ class Session:
         image = self.project.image(name)
         if self.reviewing:
             return image, None
-        if self._suggestions:
-            self._suggestions.tracker.prepare(name)
-        return image, self._model.predict(image) if self._model else None
+        return image, self.offers.predict(name, image, along=bool(self._along))

@@ -7,7 +7,6 @@ import numpy as np
 
 from napari_c2fnet.classification.suggester import ClassSuggester
 from napari_c2fnet.errors import ImageError
-from napari_c2fnet.finetuning.gate import is_sure
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Details
@@ -53,12 +52,12 @@ def surest_page(
             image = project.image(name)
         except ImageError:
             continue  # It is reported when someone opens it.
-        prediction = model.predict(image)
+        prediction = model.predict(image, project.area(name))
         mask = prediction.proposal.objects
         picture = thumbnail(image, mask.array())
         classes = dict.fromkeys(prediction.proposal.ids if choices[1:] else (), choices[0])
         classes |= suggester.suggest(prediction.view.embedding, mask.array())
-        sure = is_sure(prediction.view)
+        sure = prediction.view.is_sure
         items.append(
             SureProposal(
                 name,

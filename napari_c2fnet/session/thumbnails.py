@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_c2fnet.errors import DamageError, ImageError
 from napari_c2fnet.images.masks import object_ids
+from napari_c2fnet.images.overlay import with_outlines
 from napari_c2fnet.parallel import in_threads
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.classes import DEFAULT
@@ -41,13 +42,7 @@ def thumbnail(
     scale = min(np.divide(size, mask.shape))
     columns_rows = tuple(max(round(side * scale), 1) for side in mask.shape[::-1])
     small = cv2.resize(image, columns_rows, interpolation=cv2.INTER_AREA)
-    for number, colour in (colours or {0: DEFAULT.colour}).items():
-        own = (mask == number if number else mask > 0).view(np.uint8)
-        # Outlined at full size, so that a speck cannot be accepted unseen.
-        contours, _ = cv2.findContours(own, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        lines = [(contour * scale).astype(np.int32) for contour in contours]
-        cv2.drawContours(small, lines, -1, tuple(bytes.fromhex(colour[1:])), 1, cv2.LINE_AA)
-    return small
+    return with_outlines(small, mask, colours or {0: DEFAULT.colour})
 
 
 def label_thumbnails(

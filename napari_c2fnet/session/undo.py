@@ -34,6 +34,8 @@ class Step:
     """Objects that the model has told apart, and that no person has dealt with one by one."""
     hidden: frozenset[int] = frozenset()
     locked: frozenset[int] = frozenset()
+    taken: int = 0
+    """Ids up to this one name tracks of the clip, and are not given to new objects."""
 
     @classmethod
     def of(cls, objects: np.ndarray, classes: dict[int, str] | None = None) -> Step:
@@ -59,7 +61,14 @@ class Step:
     @property
     def free_id(self) -> int:
         """For a new object, which must not inherit what was said of an earlier one."""
-        return max([0, *self.areas, *self.classes, *self.attributes, *self.undecided]) + 1
+        return max([self.taken, *self.areas, *self.classes, *self.attributes, *self.undecided]) + 1
+
+    @property
+    def first_id(self) -> int:
+        """The object to begin with. In a clip, that may be a track which is out of sight."""
+        return (
+            min(self.ids or self.classes, default=self.taken + 1) if self.ids or self.taken else 1
+        )
 
     @property
     def protected(self) -> frozenset[int]:
@@ -169,10 +178,21 @@ class UndoHistory:
         """Whether it shows the label or proposal that it began from."""
         return self.settled is not None and self.step.saves_as(self.settled)
 
+    def reserve(self, taken: int) -> None:
+        """Keeps new objects from getting the ids up to `taken`."""
+        if taken != (old := self.step).taken:
+            self.step = replace(old, taken=taken)
+            self.saved = self.step if self.saved is old else self.saved
+            self.settled = self.step if self.settled is old else self.settled
+
     def push(self, step: Step) -> None:
         self._before.append(self.step)
         self._after.clear()
         self.step = step
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._before)
 
     def undo(self) -> None:
         if self._before:

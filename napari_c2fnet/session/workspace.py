@@ -23,6 +23,7 @@ from napari_c2fnet.session.messages import Messages
 from napari_c2fnet.session.model import Model
 from napari_c2fnet.session.session import Session
 from napari_c2fnet.session.tasks import Tasks
+from napari_c2fnet.session.timeline import Timeline
 
 LOADING = "Loading the model"
 
@@ -65,6 +66,8 @@ class Workspace:
             return
         session = Session(self.project)
         controller = self._start(session, self._new_canvas())
+        controller.timeline = Timeline(self, controller, session)
+        self.events.timeline_made.emit()
         controller.run(self.project.catch_up)
         controller.run(session.resume)
         if source:
@@ -145,6 +148,21 @@ class Workspace:
 
         self.tasks.start(title, start, finish, always=self.refresh)
 
+    def follow_in_layer(self) -> None:
+        """Tracks the objects of the stack's frame that is on screen."""
+        controller, model = self.controller, self.model
+        frame = controller.editor.frame if controller and controller.editor else None
+        if frame is None or not (controller and isinstance(controller.session, LayerSession)):
+            self.messages.fail("Press Correct on a stack of frames first.")
+        elif model is None:
+            self.messages.fail("The model is not ready.")
+        else:
+            self.tasks.start(
+                "Following",
+                partial(controller.session.data.follow, frame, model.segmenter),
+                lambda count: self.messages.report(f"Followed into {plural(count, 'frame')}."),
+            )
+
     def refresh(self) -> None:
         """Shows what has been stored by anything but the session."""
         if self.controller and isinstance(session := self.controller.session, Session):
@@ -202,6 +220,8 @@ class Workspace:
         """Saves, stops all work and lets go of the project. Returns why saving failed, if so."""
         threads = self.tasks.stop()
         controller, self.controller = self.controller, None
+        if controller and controller.timeline:
+            controller.timeline.close()
         problem = controller.close() if controller else ""
         for thread in threads:
             thread.join(2)

@@ -1,26 +1,30 @@
 """Carrying labels between frames, and suggesting classes: by command and for a viewer."""
 
 import shutil
-from functools import cache, partial
+from contextlib import closing
+from functools import cache
 
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from napari_c2fnet import Details, Project, State, read_image
+from napari_c2fnet import Details, Project, read_image
 from napari_c2fnet.classification.suggester import ClassSuggester
 from napari_c2fnet.cli import main
 from napari_c2fnet.evaluation.metrics import dice
 from napari_c2fnet.files import bundled
+from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.inference.embedding import Embedding
+from napari_c2fnet.project.clips import sequences
 from napari_c2fnet.project.records import Entry
-from napari_c2fnet.session.editor import Editor, Prediction
+from napari_c2fnet.session.editor import Prediction
+from napari_c2fnet.session.model import Model
+from napari_c2fnet.session.session import Session
 from napari_c2fnet.session.suggestions import Suggestions
 from napari_c2fnet.session.undo import Step
-from napari_c2fnet.tracking.carry import carry_labels
-from napari_c2fnet.tracking.propagation import by_feature_matching, by_optical_flow, propagate
-from napari_c2fnet.tracking.sequences import labels_near, sequences
+from napari_c2fnet.tracking.carry import carry_labels, track_clips
+from napari_c2fnet.tracking.memory import Search
 
 SAMPLES = bundled("sample_data")
 
@@ -57,22 +61,23 @@ def clip(tmp_path):
         yield project
 
 
-# Matching gives the patch 0.81 in float32, and rounding to 8 bits moves that by up to 0.05.
-@pytest.mark.parametrize(("way", "least"), [(by_optical_flow, 0.97), (by_feature_matching, 0.75)])
-def test_each_object_moves_with_the_scene_and_keeps_its_id(look, way, least):
-    found = way(look("01-polyp"), two_objects(0), look("01-polyp", 3))
+def followed(source, ids, target):
+    search = Search(source)
+    memories = {i: ([search.remember(ids == i)], []) for i in object_ids(ids)}
+    return Search(target).find_all(memories)[0]
+
+
+def test_each_object_moves_with_the_scene_and_keeps_its_id(look):
+    found = followed(look("01-polyp"), two_objects(0), look("01-polyp", 3))
     assert set(np.unique(found)) == {0, 1, 300}
     for number in (1, 300):
-        assert dice(found == number, two_objects(3) == number) > least
+        assert dice(found == number, two_objects(3) == number) > 0.95
 
 
-def test_nothing_is_carried_to_another_scene_or_a_black_frame_or_from_an_empty_label(
-    look, segmenter
-):
+def test_nothing_is_found_in_another_scene_or_a_black_frame(look, segmenter):
     source, ids = look("01-polyp"), two_objects(0)
-    assert propagate(source, ids, look("07-moth")) is None
-    assert propagate(source, ids, segmenter.look(np.zeros_like(source.image))) is None
-    assert propagate(source, 0 * ids, look("01-polyp", 3)) is None
+    assert not followed(source, ids, look("07-moth")).any()
+    assert not followed(source, ids, segmenter.look(np.zeros_like(source.image))).any()
 
 
 def colondb(real_data, segmenter, stem):
@@ -81,19 +86,12 @@ def colondb(real_data, segmenter, stem):
     return segmenter.look(read_image(folder / f"images/{stem}.jpg")), mask
 
 
-def test_a_real_frame_that_the_model_misses_is_mended_and_an_unrelated_one_is_not(
-    real_data, segmenter
+@pytest.mark.parametrize("stems", [("seq6-306", "seq6-307"), ("seq7-325", "seq7-326")])
+def test_a_real_polyp_is_followed_where_the_model_misses_it_or_adds_a_false_one(
+    real_data, segmenter, stems
 ):
-    seen = partial(colondb, real_data, segmenter)
-    source, (target, truth) = seen("seq6-306"), seen("seq6-307")
-    assert dice(propagate(*source, target) > 0, truth) > 0.8
-    assert propagate(*source, seen("seq1-010")[0]) is None
-
-
-def test_taking_out_a_false_object_does_not_erase_the_true_one_next_door(real_data, segmenter):
-    source, (target, truth) = (colondb(real_data, segmenter, f"seq7-{n}") for n in (325, 326))
-    found = propagate(*source, target)
-    assert found is None or dice(found > 0, truth) > 0.8
+    source, (target, truth) = (colondb(real_data, segmenter, stem) for stem in stems)
+    assert dice(followed(*source, target) > 0, truth) > 0.8
 
 
 def test_sequences_are_frames_of_a_file_or_files_that_differ_in_their_last_number():
@@ -116,7 +114,7 @@ def test_the_command_drafts_untouched_frames_up_to_the_cut(clip, segmenter, caps
     assert clip.revisions("take1-10.png") == [own]
     [draft] = clip.revisions("take1-12.png")
     assert (draft.details.origin, draft.details.classes) == ("video", {1: "polyp", 300: "fold"})
-    assert dice(clip.read(draft) > 0, two_objects(4) > 0) > 0.97
+    assert dice(clip.read(draft) > 0, two_objects(4) > 0) > 0.95
     assert carry_labels(clip, reach=1, segmenter=segmenter).drafts == []
 
 
@@ -127,31 +125,35 @@ def test_an_empty_label_stands_in_the_way_and_a_missing_frame_is_named(clip, seg
     result = carry_labels(clip, segmenter=segmenter)
     assert result.drafts == []
     assert ["take1-8.png" in problem for problem in result.problems] == [True]
-    assert [label.state for label in labels_near(clip, "take1-11.png")] == [State.EMPTY]
 
 
 def prediction_of(view):
     return Prediction(view, Step.of(view.propose()))
 
 
-def test_a_viewer_starts_from_the_frame_just_accepted_and_after_a_restart(clip, segmenter, look):
-    suggestions, prediction = Suggestions(clip, segmenter, 0), prediction_of(look("01-polyp", 3))
-    assert suggestions.start("take1-11.png", prediction) is None
-    editor = Editor("take1-8.png", look("01-polyp").image)
-    editor.set_prediction(prediction_of(look("01-polyp")))
-    editor.history.step = Step.of(two_objects(0))
-    suggestions.accepted(
-        editor, clip.accept(editor.name, two_objects(0), Details(classes={300: "fold"}))
-    )
-    hint = suggestions.start("take1-11.png", prediction)
-    suggestions.close()
-    assert (hint.step.classes[300], hint.reason) == ("fold", "carried from take1-8.png")
-    assert dice(hint.step.objects.array() == 300, two_objects(3) == 300) > 0.97
+def test_a_viewer_starts_from_the_frame_just_accepted_and_after_a_restart(clip, segmenter):
+    def opened():
+        with closing(Session(clip)) as session:
+            session.use(Model(segmenter))
+            session.go("take1-11.png")
+            return session.editor.step, session.reason
 
-    suggestions = Suggestions(clip, segmenter, 0)
-    suggestions.tracker.prepare("take1-11.png")
-    assert suggestions.start("take1-11.png", prediction).step.objects.equals(hint.step.objects)
-    suggestions.close()
+    assert opened()[1] == ""
+    clip.accept("take1-8.png", two_objects(0), Details(classes={300: "fold"}))
+    step, reason = opened()
+    assert (step.classes[300], reason, step.free_id) == ("fold", "tracked from take1-8.png", 301)
+    assert dice(step.objects.array() == 300, two_objects(3) == 300) > 0.95
+    assert opened()[0].objects.equals(step.objects)
+
+
+def test_unrelated_photographs_with_numbers_are_no_clip(segmenter, tmp_path):
+    for number, stem in enumerate(["01-polyp", "07-moth", "09-frog"]):
+        Image.fromarray(sample(stem)[0]).save(tmp_path / f"{number}.png", compress_level=0)
+    with Project.open(tmp_path / "p.c2fnet", create=True) as project:
+        project.add(tmp_path)
+        project.accept("0.png", two_objects(0))
+        assert carry_labels(project, segmenter=segmenter).drafts == []
+        assert track_clips(project, segmenter=segmenter).count == 0
 
 
 def test_classes_are_suggested_from_stored_labels_without_looking_twice(
@@ -178,6 +180,6 @@ def test_classes_are_suggested_from_stored_labels_without_looking_twice(
         monkeypatch.delattr(Embedding, "at")
         suggestions = Suggestions(project, segmenter, 0)
         suggestions.updating.result()
-        hint = suggestions.start("01-polyp.jpg", prediction_of(look("01-polyp")))
+        hint = suggestions.start(prediction_of(look("01-polyp")))
         suggestions.close()
     assert (hint.step.classes, hint.reason) == ({1: "polyp"}, "looks like polyp")

@@ -75,8 +75,8 @@ class Alignment:
             show_info(ON_THE_IMAGE)
         if layers.restack():
             show_info(ABOVE)
-        if render and not layers.borrowed and layers.image.data is not render.editor.image:
-            layers.image.data = render.editor.image
+        if render and not layers.borrowed and layers.image.data is not layers.picture:
+            layers.image.data = layers.picture
             show_info(SAME_PIXELS)
 
 

@@ -39,6 +39,8 @@ def change_key(default: str, name: str, menu_keys: set[str]) -> None:
     for other, key in KEYS.items():
         if other != default and coerce_keybinding(names[other]) == binding:
             raise C2FNetError(f"{name} is the key for {key.title}. Change that one first.")
-    if name in menu_keys or binding in {*Labels.class_keymap, *Viewer.class_keymap}:
+    if name != default and (
+        name in menu_keys or binding in {*Labels.class_keymap, *Viewer.class_keymap}
+    ):
         raise C2FNetError(f"{name} is one of napari's own keys.")
     prefer("keys", {old: new for old, new in (names | {default: name}).items() if old != new})

@@ -39,7 +39,7 @@ class NapariCanvas(Layers):
         self._mouse = Mouse(self, self._marked, self._stroked)
         self.bind_keys()
         # The editor's history stands in for napari's, which outlives the image it belongs to.
-        self.mask.undo = lambda: controller.edit(Editor.undo)
+        self.mask.undo = controller.undo
         self.mask.redo = lambda: controller.edit(Editor.redo)
         self.mask.events.paint.connect(self._painted)
         self.mask.events.selected_label.connect(self._selected)
@@ -56,6 +56,11 @@ class NapariCanvas(Layers):
     def show(self, render: RenderState, classes: list[ObjectClass]) -> None:
         self.pick(None)
         super().show(render, classes)
+
+    def preview(self, pixels: np.ndarray | None) -> None:
+        super().preview(pixels)
+        if pixels is not None:  # A frame counts as watched, so it must not be merged with the next.
+            self.viewer.window._qt_viewer.canvas.native.repaint()
 
     def _marked(self, mark: Mark) -> None:
         if not (then := self.picking):

@@ -14,6 +14,7 @@ from napari_c2fnet.session import object_edits
 from napari_c2fnet.session.controller import Controller
 from napari_c2fnet.session.editor import Editor
 from napari_c2fnet.session.session import Session
+from napari_c2fnet.session.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,17 @@ def _send_back(controller: Controller, canvas: Any) -> None:
 
 def _on_objects(title: str, tooltip: str, edit: Callable[..., Any]) -> Key:
     return Key(title, tooltip, lambda c, _: c.edit(partial(Editor.change, edit=edit)))
+
+
+def _on_timeline(title: str, tooltip: str, action: Callable[[Timeline], object]) -> Key:
+    return Key(title, tooltip, lambda c, _: c.timeline and action(c.timeline))
+
+
+def _step(count: int, controller: Controller, canvas: Any) -> None:
+    if controller.timeline:
+        controller.timeline.step(count)
+    elif (dims := canvas.viewer.dims).ndim > 2:  # As napari's own arrow keys do.
+        dims.set_current_step(dims.last_used, dims.current_step[dims.last_used] + count)
 
 
 def _class_key(place: int) -> Key:
@@ -102,6 +114,17 @@ KEYS = {
     ",": _on_objects("Shrink", "Move the outline inwards a little.", object_edits.shrunk),
     ".": _on_objects("Grow", "Move the outline outwards a little.", object_edits.grown),
     "K": Key("Next class", "Give the selected object the next class.", lambda c, _: c.next_class()),
+    "Up": _on_timeline("Play", "Play the clip, with its masks.", Timeline.play),
+    "Shift+Left": _on_timeline("Play back", "Play the clip backwards.", lambda t: t.play(-1)),
+    "Down": _on_timeline("Pause", "Stop at this frame, to edit it.", Timeline.pause),
+    "Left": Key("Frame before", "Go one frame back.", partial(_step, -1)),
+    "Right": Key("Next frame", "Go one frame on.", partial(_step, 1)),
+    "Shift+D": _on_timeline("Next doubt", "Go to the next place where the model is in doubt.",
+                            Timeline.next_doubt),
+    "Shift+A": _on_timeline("Accept stretch", "Accept the frames that you have just watched.",
+                            lambda t: t.confirm(empty=False)),
+    "Shift+N": _on_timeline("Empty stretch", "Label the frames that you have watched as empty.",
+                            lambda t: t.confirm(empty=True)),
     **{key: _class_key(place) for place, key in enumerate(CLASS_KEYS)},
 }  # fmt: skip
 REVIEW_KEYS = {

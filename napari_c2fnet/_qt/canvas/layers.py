@@ -47,6 +47,8 @@ class Layers:
         self.viewer, self.borrowed = viewer, image is not None
         self.render: RenderState | None = None
         self.hidden = False
+        self.previewed: np.ndarray | None = None
+        self._tool = ""
         self._colours: dict[int, tuple[float, ...]] = {}
         self._sketch: Mark | None = None
         self._limits: tuple[float, ...] = ()
@@ -71,6 +73,12 @@ class Layers:
         return [self.image] * (not self.borrowed) + [self.mask, self.lines]
 
     @property
+    def picture(self) -> np.ndarray:
+        """What the image layer must hold."""
+        assert self.render
+        return self.render.editor.image if self.previewed is None else self.previewed
+
+    @property
     def plane(self) -> np.ndarray:
         """The part of the mask layer's array that is being edited."""
         frame = self.render.editor.frame if self.render else None
@@ -90,7 +98,7 @@ class Layers:
             if layer not in layers:
                 above = [layers.index(other) for other in stack[depth:] if other in layers]
                 layers.insert(min(above, default=len(layers)), layer)
-            if not layer.visible:
+            if not layer.visible and (layer is not self.lines or self.previewed is None):
                 layer.visible = True
         if layers.selection.active is not self.mask:
             layers.selection.active = self.mask
@@ -130,11 +138,12 @@ class Layers:
         if another:
             reset_polygon(self.mask)  # Half a polygon would be finished on the wrong image.
         if another and not self.borrowed:
-            self.image.data, self.mask.data = render.editor.image, render.objects.copy()
+            self.image.data, self.mask.data = self.picture, render.objects.copy()
         if np.iinfo(self.mask.data.dtype).max < max([*render.step.ids, render.selected]):
-            self.mask.data = self.mask.data.astype(np.uint16)
+            self.mask.data = np.asarray(self.mask.data, np.uint16)
         if before and not another and before.step is not render.step:
-            self.plane[...] = render.objects
+            frame = render.editor.frame
+            self.mask.data[... if frame is None else frame] = render.objects
             self.mask.refresh(thumbnail=False, extent=False)
         self.known = render.objects.astype(self.mask.data.dtype)
         if another or (before and before.selected != render.selected):
@@ -145,7 +154,8 @@ class Layers:
         self._draw_lines()
         if another:
             self.restore()
-            if not self.borrowed:
+            # Along a clip, the zoom stays.
+            if not self.borrowed and self.previewed is None:
                 self.viewer.fit_to_view(layers=[self.image], margin=0.02)
         elif before and before.step is not render.step:
             self.hide(False)
@@ -153,7 +163,9 @@ class Layers:
 
     def brushwork(self, touched: np.ndarray | None = None) -> tuple[Any, np.ndarray]:
         """Where the mask has been changed, or `touched`, since the last call, and its ids there."""
-        if self.plane.shape != self.known.shape:  # Something else has put its array in the layer.
+        if (
+            self.mask.data.shape[-2:] != self.known.shape
+        ):  # Something else has put its array in the layer.
             self.mask.data = self.known.copy()
         data = self.plane
         changed = data != self.known
@@ -164,9 +176,21 @@ class Layers:
 
     def hide(self, hidden: bool) -> None:
         # A layer that is not visible loses its tool, so the mask is made clear instead.
-        if hidden != self.hidden:
+        if (hidden := hidden or self.previewed is not None) != self.hidden:
             self.hidden, self.lines.visible = hidden, not hidden
             self.mask.opacity = 0 if hidden else FILL
+
+    def preview(self, pixels: np.ndarray | None) -> None:
+        """The brush is put away meanwhile: it would paint on the mask of another frame."""
+        if pixels is not None and self.previewed is None:
+            self._tool, self.mask.mode = self.mask.mode, "pan_zoom"
+            self.mask.editable = False
+        elif pixels is None:
+            self.mask.editable, self.mask.mode = True, self._tool
+        self.previewed = pixels
+        self.hide(False)
+        if self.render:
+            self.image.data = self.picture
 
     def toggle_uncertainty(self) -> None:
         self._show_uncertainty(self.uncertainty not in self.viewer.layers)

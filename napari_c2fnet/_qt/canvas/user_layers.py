@@ -50,9 +50,17 @@ def labelled_layers(viewer: Any) -> list[LayerData]:
 
 
 def new_mask(image: Image) -> Labels:
-    if math.prod(shape := _shape(image)) > MAX_PIXELS:
-        raise ImageError(f"{image.name}: too large for a layer of masks. Use Open folder… instead.")
-    return Labels(np.zeros(shape, np.uint8), name=f"{image.name} mask", **placement(image))
+    """For a stack that is lazy or very large, its frames are kept compressed."""
+    shape, data = _shape(image), image.data[0] if image.multiscale else image.data
+    if len(shape) == 3 and (not isinstance(data, np.ndarray) or math.prod(shape) > MAX_PIXELS):
+        import zarr
+
+        masks: Any = zarr.zeros(shape, chunks=(1, *shape[1:]), dtype=np.uint16)
+    elif math.prod(shape) > MAX_PIXELS:
+        raise ImageError(f"{image.name}: too large for a layer of masks.")
+    else:
+        masks = np.zeros(shape, np.uint8)
+    return Labels(masks, name=f"{image.name} mask", **placement(image))
 
 
 def layer_data(image: Image, mask: Labels) -> LayerData:
@@ -76,8 +84,9 @@ def correct_layer(
         raise ImageError("Open an image first, and select its layer.")
     existing = mask or mask_of(viewer, image)
     mask = existing or new_mask(image)
-    if not (isinstance(mask.data, np.ndarray) and mask.data.flags.writeable):
-        raise LabelError(f"{mask.name}: cannot be changed in memory. Correct a copy of it.")
+    in_memory = isinstance(mask.data, np.ndarray) and mask.data.flags.writeable
+    if not in_memory and getattr(mask.data, "read_only", True):  # Only zarr's arrays have that.
+        raise LabelError(f"{mask.name}: cannot be changed. Correct a copy, in memory or in zarr.")
     session = LayerSession(layer_data(image, mask), propose=existing is None)
     canvas: Callable[[], NapariCanvas] = partial(NapariCanvas, viewer, workspace.loop, image, mask)
     workspace.open_layer(session, canvas)

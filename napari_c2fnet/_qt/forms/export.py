@@ -11,7 +11,7 @@ from napari_c2fnet._qt.canvas.user_layers import labelled_layers
 from napari_c2fnet._qt.forms.form import Form
 from napari_c2fnet._qt.widgets import listen
 from napari_c2fnet.errors import LabelError
-from napari_c2fnet.exchange.exporting import Exported, export_labels
+from napari_c2fnet.exchange.exporting import SURROUNDS, Exported, export_labels
 from napari_c2fnet.exchange.formats import EXPORTS
 from napari_c2fnet.files import data_folder
 from napari_c2fnet.progress import Progress
@@ -61,6 +61,17 @@ class ExportForm(Form):
             text="Hide people's names",
             tooltip="Write Person 1, Person 2… for authors and reviewers.",
         )
+        self.by_model = CheckBox(
+            text="Also model-labelled frames", tooltip="No person has seen these masks."
+        )
+        self.every_frame = CheckBox(
+            text="Also frames that hardly differ", tooltip="Those that were labelled in a stretch."
+        )
+        self.surround = ComboBox(
+            choices=[(word.capitalize(), word) for word in SURROUNDS],
+            label="Recorder's panel",
+            tooltip="For clips in which you have found the endoscope's picture.",
+        )
         self.split.changed.connect(self.update_fields)
         self._suggested = Path()
         self.lay_out(
@@ -70,6 +81,9 @@ class ExportForm(Form):
             self.snapshot,
             self.approved,
             self.pseudonyms,
+            self.by_model,
+            self.every_frame,
+            self.surround,
             self.moves,
             self.overwrite,
             self.checked,
@@ -91,6 +105,7 @@ class ExportForm(Form):
     def update_fields(self) -> None:
         super().update_fields()
         self.overwrite.visible = self.snapshot.visible = self.approved.visible = self.on_project
+        self.by_model.visible = self.every_frame.visible = self.surround.visible = self.on_project
         self.moves.visible = self.on_project and "/" in self.split.value
         project = self.workspace.project if self.on_project else None
         if self.target.value == self._suggested:  # The user has not chosen one.
@@ -110,6 +125,10 @@ class ExportForm(Form):
         if self.on_project:
             export = partial(
                 export, approved=self.approved.value, snapshot=self.snapshot.value or None
+            )
+            export = partial(export, model_labelled=self.by_model.value)
+            export = partial(
+                export, every_frame=self.every_frame.value, surround=self.surround.value
             )
             self.workspace.run_on_project(
                 "Exporting",

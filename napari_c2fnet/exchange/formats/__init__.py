@@ -4,6 +4,7 @@ To add a format, write a module here and give it a line in `FORMATS`. The module
 
 - `write(folder, items, classes)`, to export;
 - `load(path, frame)`, to read each image in its own way first, or `load = None` for no images;
+- `CHANNELS_FIRST`, if that is how its `load` gives pixels;
 - `check(item)`, which raises `LabelError` for a label that the format cannot hold;
 - `NOTE`, a sentence for the end of an export;
 - `find(source)`, to import: it returns the `LabelFile`s of this format among the source's files;
@@ -25,6 +26,8 @@ class Format:
     exports: bool = True
     imports: bool = True
     boxes_only: bool = False
+    clips: bool = False
+    """Whether it holds clips, with all their labelled frames, and no other images."""
     common_suffix: bool = False
     """Whether other files have its suffix too, so that a file which fits no image is no fault."""
     names_images: bool = False
@@ -47,6 +50,9 @@ FORMATS = (
     Format("voc", "Pascal VOC", boxes_only=True, common_suffix=True, suffixes=(".xml",)),
     Format("ome-zarr", "OME-Zarr", suffixes=("zarr.json", ".zattrs")),
     Format("csv", "CSV of objects", imports=False),
+    Format("davis", "DAVIS", clips=True, suffixes=("meta.json",)),
+    Format("cvat-video", "CVAT for video", clips=True, suffixes=(".xml",)),
+    Format("overlay", "Overlay video", imports=False, clips=True),
     Format("cvat", "CVAT for images", exports=False, names_images=True, suffixes=(".xml",)),
     Format("label-studio", "Label Studio", exports=False, names_images=True, suffixes=(".json",)),
     Format("labelme", "LabelMe", exports=False, suffixes=(".json",)),

@@ -80,7 +80,8 @@ def _read(
         kind = _key(annotation["category_id"]) if names else None
         if kind is not None and kind not in names:
             raise ValueError(f"has the category id {kind}, which the file does not list")
-        number = rasteriser.new_object(kind and names[kind], annotation.get("object_id"))
+        wanted = annotation.get("object_id", annotation.get("track_id"))
+        number = rasteriser.new_object(kind and names[kind], wanted)
         outline = json.loads(annotation.get("segmentation", "null"))
         if isinstance(outline, dict):
             rasteriser.paint(number, *_decode(outline, shape))
@@ -152,13 +153,16 @@ def _encode(thing: MaskObject, shape: Shape) -> str:
 
 
 def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectClass]) -> None:
-    """`images/`, and `annotations.json` with run lengths and `attributes`. Nothing is lost."""
+    """`images/`, and `annotations.json` with run lengths and `attributes`. Nothing is lost.
+
+    Frames have a `video_id`, a `frame_id` and `made_by`, and their objects a `track_id`.
+    """
     # Annotations are written as they come, so that none is held in memory.
     categories = [{"id": i, "name": kind.name} for i, kind in enumerate(classes, 1)]
     for part, members in groupby(items, lambda item: item.part):
         (folder / part).mkdir(exist_ok=True)
         images: list[dict[str, Any]] = []
-        count = 0
+        count, videos, tracks = 0, dict[str, int](), dict[tuple[str, int], int]()
         path = folder / part / "annotations.json"
         with path.open("w", encoding="ascii", newline="\n") as file:
             file.write(f'{{"info": {{}}, "licenses": [], "categories": {json.dumps(categories)},\n')
@@ -170,12 +174,21 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
                 )
                 images.append({"id": number, "file_name": name, "height": rows, "width": columns})
                 images[-1] |= _attributes(item, IMAGE)
+                if place := item.place:
+                    video = videos.setdefault(place.clip, len(videos) + 1)
+                    images[-1] |= {"video_id": video, "frame_id": place.frame}
+                    images[-1] |= {"made_by": item.made_by}
                 for thing in item.objects():
                     count += 1
                     fields = {"id": count, "image_id": number} | _annotation(thing, (rows, columns))
                     fields |= _attributes(item, thing.id)
+                    if place:
+                        track = tracks.setdefault((place.clip, thing.id), len(tracks) + 1)
+                        fields |= {"video_id": video, "track_id": track}
                     file.write(("\n" if count == 1 else ",\n") + json.dumps(fields))
-            file.write(f'\n],\n"images": {json.dumps(images)}}}\n')
+            listed = [{"id": number, "name": name} for name, number in videos.items()]
+            file.write("\n],\n" + f'"videos": {json.dumps(listed)},\n' * bool(videos))
+            file.write(f'"images": {json.dumps(images)}}}\n')
 
 
 def _attributes(item: ExportItem, number: int) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from napari_c2fnet.project.records import IMAGE, ObjectClass
 
 IMAGE_COLUMNS = ("image", "group", "split", "image_width", "image_height", "author", "time")
 OBJECT_COLUMNS = ("object", "class", "area", "x", "y", "width", "height")
+CLIP_COLUMNS = ("clip", "frame", "track", "made_by")
 NOTHING: tuple[Any, ...] = ("", "", 0, "", "", "", "")
 load = None
 
@@ -19,6 +20,7 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
     """`objects.csv`, with no pixels.
 
     The columns are the image, group, split, size, author, UTC time, id, class, area and box.
+    Then come the clip, frame and track, and whether a person or the model made the mask.
     Attributes follow, as `image.NAME` and `object.NAME`.
     """
     # Without the byte-order mark, Excel garbles names that are not ASCII.
@@ -27,7 +29,7 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
         for done, item in enumerate(items):
             if not done:
                 asked = (f"{each.of}.{each.name}" for each in item.defined)
-                table.writerow([*IMAGE_COLUMNS, *OBJECT_COLUMNS, *asked])
+                table.writerow([*IMAGE_COLUMNS, *OBJECT_COLUMNS, *CLIP_COLUMNS, *asked])
             entry, author = item.entry, item.revision.details.author
             time = datetime.fromtimestamp(item.revision.time, UTC).isoformat(timespec="seconds")
             image = (entry.name, entry.group, item.part, entry.columns, entry.rows, author, time)
@@ -37,7 +39,9 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
             for thing in things or [NOTHING]:
                 values = item.attributes(IMAGE) | item.attributes(thing[0] or IMAGE)
                 answers = (values.get(each.name, "") for each in item.defined)
-                table.writerow(map(escape_formula, (*image, *thing, *answers)))
+                place = (item.place.name, item.place.frame, thing[0]) if item.place else ("",) * 3
+                cells = (*image, *thing, *place, item.made_by, *answers)
+                table.writerow(map(escape_formula, cells))
 
 
 def escape_formula(cell: object) -> object:

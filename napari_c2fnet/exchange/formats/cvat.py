@@ -1,5 +1,7 @@
 """CVAT for images: one XML file with the shapes of every image."""
 
+import re
+from collections.abc import Iterator
 from functools import partial
 from posixpath import dirname, join
 from xml.etree import ElementTree
@@ -16,33 +18,45 @@ from napari_c2fnet.exchange.import_source import (
     check_size,
     class_name,
 )
-from napari_c2fnet.exchange.other_formats import CVAT_VIDEO
 from napari_c2fnet.exchange.rasterising import Rasteriser, corners, turned
 from napari_c2fnet.marks import Box
+
+TRACKS = re.compile(rb"<(track|labelled_frames)[\s>]")
 
 
 def find(source: Source) -> list[LabelFile]:
     """Polygons, masks, ellipses and boxes. `label` gives the class. A `group_id` joins parts."""
     found = []
-    for name in source.ending(".xml"):
+    for name, root in documents(source, with_tracks=False):
         with source.reporting(name):
-            if not source.is_xml_of(name, "annotations"):
-                continue
-            root = ElementTree.fromstring(source.bytes(name, MAX_JSON_BYTES))
-            if root.find("track") is not None:  # Its images would pass for empty ones.
-                source.others[CVAT_VIDEO].append(name)
-                continue
-            classes = tuple(class_name(n.text) for n in root.iterfind("meta/*/labels/label/name"))
+            classes = declared_classes(root)
             for image in root.iterfind("image"):
                 file = image.attrib["name"].strip().replace("\\", "/")
                 # The frames of a video are named without a suffix.
                 path = join(dirname(name), file if "." in file[-5:] else f"{file}.png")
                 where = f"{source.folder / name}: {file}"
-                found.append(LabelFile(path, where, partial(_read, image), classes))
+                found.append(LabelFile(path, where, partial(read_shapes, image), classes))
     return found
 
 
-def _read(image: Element, shape: Shape) -> ImportedLabel:
+def documents(source: Source, *, with_tracks: bool) -> Iterator[tuple[str, Element]]:
+    for name in source.ending(".xml"):
+        root = None
+        with source.reporting(name):
+            if source.is_xml_of(name, "annotations"):
+                content = source.bytes(name, MAX_JSON_BYTES)
+                if bool(TRACKS.search(content.replace(b"\0", b""))) == with_tracks:
+                    root = ElementTree.fromstring(content)
+        if root is not None:
+            yield name, root
+
+
+def declared_classes(root: Element) -> tuple[str, ...]:
+    return tuple(class_name(name.text) for name in root.iterfind("meta/*/labels/label/name"))
+
+
+def read_shapes(image: Element, shape: Shape, *, tracks: bool = False) -> ImportedLabel:
+    """With `tracks`, a shape's `group_id` is its id."""
     check_size(image.get("height"), image.get("width"), shape)
     rasteriser = Rasteriser(shape)
     for drawn in sorted(image, key=lambda drawn: float(drawn.get("z_order") or 0)):
@@ -50,7 +64,8 @@ def _read(image: Element, shape: Shape) -> ImportedLabel:
             rasteriser.skip(drawn.tag)
             continue
         group = drawn.tag != "box" and drawn.get("group_id", "0").strip().lstrip("0")
-        number = rasteriser.new_object(class_name(drawn.attrib["label"]), group=group or None)
+        wanted = int(drawn.attrib["group_id"]) if tracks else None
+        number = rasteriser.new_object(class_name(drawn.attrib["label"]), wanted, group or None)
         angle = float(drawn.get("rotation") or 0)
         if drawn.tag == "polygon":
             points = drawn.attrib["points"].strip("; ").replace(";", ",").split(",")

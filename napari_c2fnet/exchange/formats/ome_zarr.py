@@ -19,6 +19,7 @@ from napari_c2fnet.images.masks import as_ids, object_ids
 from napari_c2fnet.images.reading import read_raster
 from napari_c2fnet.project.records import ObjectClass
 
+CHANNELS_FIRST = True
 CHUNK = 2048
 AXES = [
     {"name": "c", "type": "channel"},

@@ -1,7 +1,7 @@
 """YOLO's text files: a row an object, with a polygon or a box in fractions of the image."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,7 +12,7 @@ import yaml
 
 from napari_c2fnet.errors import LabelError, parsing
 from napari_c2fnet.exchange import legends
-from napari_c2fnet.exchange.export_items import ExportItem, MaskObject
+from napari_c2fnet.exchange.export_items import ExportItem
 from napari_c2fnet.exchange.import_source import (
     MAX_LEGEND_BYTES,
     ImportedLabel,
@@ -22,6 +22,7 @@ from napari_c2fnet.exchange.import_source import (
     class_name,
 )
 from napari_c2fnet.exchange.other_formats import Other, by_text
+from napari_c2fnet.exchange.polygons import rings
 from napari_c2fnet.exchange.rasterising import Rasteriser
 from napari_c2fnet.project.records import ObjectClass
 
@@ -132,43 +133,9 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
         path = item.file(folder / item.part / "labels", ".txt")
         with path.open("w", encoding="ascii", newline="\n") as file:
             for thing in item.objects():
-                for ring in _rings(thing):
+                for ring in rings(thing):
                     fractions = ((ring + 0.5) / item.entry.shape[::-1]).ravel().tolist()
                     print(thing.kind, *(f"{value:.6f}" for value in fractions), file=file)
     document = parts | {"names": dict(enumerate(kind.name for kind in classes))}
     text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
     (folder / "data.yaml").write_text(text, "utf-8", newline="\n")
-
-
-def _rings(thing: MaskObject) -> Iterator[np.ndarray]:
-    """One (n, 2) polygon of x and y for each part, with its holes joined to it."""
-    contours, tree = cv2.findContours(
-        np.ascontiguousarray(thing.pixels).view(np.uint8),
-        cv2.RETR_CCOMP,
-        cv2.CHAIN_APPROX_NONE,
-        offset=(thing.box.left, thing.box.top),
-    )
-    inside = defaultdict(list)
-    for number, parent in enumerate(tree[0, :, 3].tolist()):
-        inside[parent].append(number)
-    for outer in inside[-1]:
-        ring = _bridged(contours[outer][:, 0], [contours[hole][:, 0] for hole in inside[outer]])
-        turns = (np.roll(ring, -1, 0) - ring != ring - np.roll(ring, 1, 0)).any(1)
-        ring = ring[turns] if turns.any() else ring
-        yield np.resize(ring, (max(len(ring), 3), 2))  # Two points would read as a box.
-
-
-def _bridged(outer: np.ndarray, holes: list[np.ndarray]) -> np.ndarray:
-    """Goes from the outline to each hole by the shortest way, round it, and back."""
-    if not holes:
-        return outer
-    from scipy.spatial import KDTree  # Slow to import, and seldom needed.
-
-    tree, detours = KDTree(outer), []
-    for hole in holes:
-        distances, nearest = tree.query(hole)
-        start = int(distances.argmin())
-        at = int(nearest[start])
-        detours.append((at, np.concatenate([outer[at : at + 1], hole[start:], hole[: start + 1]])))
-    places = np.concatenate([np.full(len(detour), at) for at, detour in detours])
-    return np.insert(outer, places, np.concatenate([detour for _, detour in detours]), axis=0)

@@ -16,7 +16,13 @@ from napari_c2fnet.project.journal import JOURNAL
 from napari_c2fnet.project.models import Models, Version
 from napari_c2fnet.project.project import Project, attributes_of, conflicted_copies
 from napari_c2fnet.project.records import FORMAT, Revision
-from napari_c2fnet.project.repair.rebuild_index import adopt, described, rebuild_index, set_aside
+from napari_c2fnet.project.repair.rebuild_index import (
+    adopt,
+    described,
+    drop_void,
+    rebuild_index,
+    set_aside,
+)
 from napari_c2fnet.project.repair.relink_images import relink_images
 from napari_c2fnet.project.store import REVIEWS, SNAPSHOTS
 
@@ -97,6 +103,7 @@ class _Repairer:
             self.store.sweep()
             for leftover in self.store.path.glob(PARTIAL):
                 remove_if_possible(leftover)
+        drop_void(self.index, self.store)
         adopted, unreadable = adopt(self.index, self.store, progress)
         self.repaired += [
             f"{revision.name}: a mask that the index lacked is now among its revisions."

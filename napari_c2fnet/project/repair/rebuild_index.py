@@ -13,7 +13,7 @@ from napari_c2fnet.errors import DamageError
 from napari_c2fnet.files import remove_if_possible, rename, sync, temporary_beside
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.facts import FACTS
-from napari_c2fnet.project.index import INDEX, Index
+from napari_c2fnet.project.index import INDEX, Index, writing
 from napari_c2fnet.project.journal import events
 from napari_c2fnet.project.records import LABELLED, Entry, Revision
 from napari_c2fnet.project.reviews import Reviews
@@ -87,6 +87,25 @@ def adopt(index: Index, store: MaskStore, progress: Progress) -> tuple[list[Revi
             index.record(revision, free if behind else max(free, position))
             adopted.append(revision)
     return adopted, unreadable
+
+
+def drop_void(index: Index, store: MaskStore) -> None:
+    """Removes stretches that have been undone, or whose saving was stopped."""
+    if not store.void():
+        return
+    with index.transaction():  # Whoever was still writing one has ended by now.
+        void = store.void()
+        for start in void:
+            for revision in index.revisions("key GLOB ?", f"{start}-*"):
+                index.forget(revision.name, revision.key)
+                if revision.details.left_out and not index.newest(revision.name):
+                    index.skip(revision.name)
+    with index.transaction(), writing(store.path):
+        for start in void:
+            for array in store.path.glob(f"{start}-*"):
+                store.discard(array.name)
+            if not any(store.path.glob(f"{start}-*")):
+                store.lift_void(start)
 
 
 def described(attributes: dict[str, Any]) -> tuple[Revision, Entry]:

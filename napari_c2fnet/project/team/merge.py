@@ -14,11 +14,12 @@ from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress, no_progress
 from napari_c2fnet.project.classes import DEFAULT
+from napari_c2fnet.project.facts import set_fact
 from napari_c2fnet.project.file_identity import register_folder
 from napari_c2fnet.project.groups import INHERITED
 from napari_c2fnet.project.history import conflicting_labels, disagreements, restore, same_objects
 from napari_c2fnet.project.project import BATCH_SECONDS, Project, is_project
-from napari_c2fnet.project.records import LABELLED, Entry, Revision, State
+from napari_c2fnet.project.records import LABELLED, MODEL, Entry, Revision, State
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,11 @@ def _in_order(revisions: Sequence[Revision], label: Revision | None) -> list[Rev
     return [by_key[key] for key in sorted(order, key=lambda key: key not in line)]
 
 
+def _rank(draft: Revision) -> tuple[bool, float]:
+    """The later draft goes on top, but never the model's on top of a person's."""
+    return draft.details.origin != MODEL, draft.time
+
+
 class Merger:
     """Images are matched by content, so they may have other names and places on each side."""
 
@@ -109,6 +115,9 @@ class Merger:
     def take(self, entries: Sequence[Entry], progress: Progress) -> None:
         self._take_classes()
         self._take_attributes()
+        ours = self.ours.setting("areas", {})
+        if (areas := self.theirs.setting("areas", {}) | ours) != ours:
+            set_fact(self.ours.index, "areas", areas)
         worked_on = [entry for entry in entries if entry.state is not State.UNSEEN]
         with deferred_flush(self.ours.path):
             done = 0
@@ -193,7 +202,7 @@ class Merger:
         draft = last if last and last.state is State.DRAFT else None
         on_top = label is None or label.key in revision.details.follows
         if revision.state not in LABELLED:
-            on_top = on_top and newest and (draft is None or draft.time < revision.time)
+            on_top = on_top and newest and (draft is None or _rank(draft) < _rank(revision))
         classes = revision.classes_of(object_ids(mask))
         copy = revision.with_classes({i: self._classes.get(c, c) for i, c in classes.items()})
         self.ours.put(
