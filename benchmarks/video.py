@@ -109,7 +109,8 @@ def following(tools, chosen, whole):
         files, truths = [image for image, _ in pairs[at:]], truths[at:]
         proposals = (plain.look(read_image(file)).propose() for file in files[1 : FRAMES + 1])
         row = {"proposals": np.mean(list(map(dice, proposals, truths[1:], strict=False)))}
-        runs = (list(run) for _, run in groupby(range(1, len(truths)), lambda i: truths[i].any()))
+        holds = [truth.any() for truth in truths]
+        runs = (list(run) for _, run in groupby(range(1, len(truths)), holds.__getitem__))
         empty = [
             i for run in runs if len(run) >= EMPTY_RUN and not truths[run[0]].any() for i in run
         ]

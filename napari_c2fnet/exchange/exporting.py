@@ -24,7 +24,6 @@ from napari_c2fnet.marks import Box
 from napari_c2fnet.parallel import in_threads
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress, no_progress
-from napari_c2fnet.project.areas import area_of
 from napari_c2fnet.project.groups import PARTS, Sides
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import MODEL, Entry, State, Verdict
@@ -112,7 +111,7 @@ def export_labels(
     def read(entry: Entry) -> ExportItem:
         label, part = state.labels[entry.name], parts.get(entry.name, "")
         mask = project.read(label)
-        area = None if surround == "keep" else area_of(project.index, entry)
+        area = None if surround == "keep" else project.picture_area(entry)
         picture = load and (read_image if area and load is bare_image else load)(
             project.file(entry.name, thorough=True), entry.frame
         )

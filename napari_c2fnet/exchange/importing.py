@@ -172,7 +172,7 @@ class _Importer:
         """Returns what became of the image, as a key for counting."""
         self.problems += bad
         self.plan.note(name, label, self.unnamed)
-        revisions = self.project.index.revisions("name = ?", name)
+        revisions = self.project.stored(name)
         current = next((r for r in reversed(revisions) if r.state in LABELLED), None)
         if current and not label.boxes and self._adds_nothing(label, current):
             return "unchanged"

@@ -22,7 +22,7 @@ from av.container import InputContainer
 
 from napari_c2fnet.errors import ImageError
 from napari_c2fnet.files import atomic_write, cache_folder
-from napari_c2fnet.images.raster import upright_shape
+from napari_c2fnet.images.raster import reading, upright, upright_shape
 from napari_c2fnet.progress import Progress
 
 # A playlist that is named like a video would have FFmpeg fetch whatever it lists.
@@ -63,7 +63,7 @@ class VideoIndex:
         self._lock = threading.Lock()
         key = hashlib.sha256(ascii((str(path), stamp, av.__version__)).encode()).hexdigest()
         self._notes = cache_folder() / "videos" / f"{key[:32]}.json"
-        with self._open() as stream:
+        with _open(self.path) as stream:
             frames = self._decode(_packets(stream))
             if (first := next(frames, None)) is None:
                 raise ImageError("has no frame that can be decoded")
@@ -103,7 +103,7 @@ class VideoIndex:
 
     def is_cut_short(self) -> bool:
         """Whether the file ends before its header says, as after an interrupted copy."""
-        with self._open() as stream:
+        with _open(self.path) as stream:
             unit, end, broken = float(stream.time_base or 0), 0.0, False
             for _, packet in _packets(stream):
                 if packet.size:
@@ -125,22 +125,10 @@ class VideoIndex:
             with atomic_write(self._notes) as partial, self._lock:
                 partial.write_text(json.dumps([self.count, self.keyframes]), "ascii")
 
-    @contextmanager
-    def _open(self) -> Iterator[av.VideoStream]:
-        options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
-        with av.open(self.path, container_options=options) as container:
-            stream = container.streams.best("video")
-            if not isinstance(stream, av.VideoStream):
-                raise ImageError("holds no video")
-            if stream.cctx.width:
-                upright_shape(stream.cctx.height, stream.cctx.width)
-            stream.cctx.thread_type = "AUTO"
-            yield stream
-
     def _survey(self, first_times: list[int | None], progress: Progress) -> None:
         """Numbers the keyframes by their timestamps, if those agree with the frames decoded."""
         times, seen = [], []
-        with self._open() as stream:
+        with _open(self.path) as stream:
             for place, packet in _packets(stream):
                 if not packet.size or packet.is_discard:
                     continue
@@ -180,7 +168,7 @@ class VideoIndex:
         numbers = {keyframe.place: keyframe.number for keyframe in self.keyframes}
         seen: dict[int | None, Keyframe] = {}
         number = 0
-        with self._open() as stream:
+        with _open(self.path) as stream:
             packets = _packets_from(stream, start, seek) if start else _packets(stream)
             frames = self._decode(_tagged(packets, seen))
             if start:
@@ -209,6 +197,26 @@ class VideoIndex:
                     yield frame
             except av.InvalidDataError:
                 self.damaged |= started
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[av.VideoStream]:
+    options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
+    with av.open(path, container_options=options) as container:
+        stream = container.streams.best("video")
+        if not isinstance(stream, av.VideoStream):
+            raise ImageError("holds no video")
+        if stream.cctx.width:
+            upright_shape(stream.cctx.height, stream.cctx.width)
+        stream.cctx.thread_type = "AUTO"
+        yield stream
+
+
+def first_frame(path: Path) -> np.ndarray:
+    """At once, however long the video is: it needs no index."""
+    with reading(path), _open(path) as stream:
+        frame = next(_input(stream).decode(stream))
+        return upright(frame.to_ndarray(format="rgb24"), _orientation(frame))
 
 
 def _keyframe(place: int, packet: Packet) -> Keyframe:

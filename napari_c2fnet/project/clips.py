@@ -13,7 +13,7 @@ from napari_c2fnet.images.raster import reading
 from napari_c2fnet.images.scan import is_video
 from napari_c2fnet.marks import Box
 from napari_c2fnet.progress import Progress
-from napari_c2fnet.project.areas import NUMBERED, area_of, clip_key
+from napari_c2fnet.project.areas import NUMBERED, area_of, clip_key, set_area
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Entry, State
 
@@ -53,7 +53,10 @@ class Clip:
     @property
     def area(self) -> Box:
         """The part of each frame that the model is shown."""
-        return area_of(self.project.index, self.first) or Box(0, 0, *self.first.shape)
+        return self.project.area(self.first.name)
+
+    def set_area(self, area: Box | None) -> None:
+        set_area(self.project.index, self.first, area)
 
     def name_of(self, frame: int) -> str:
         return frame_name(self.name, frame) if self.is_video else self._names[frame]

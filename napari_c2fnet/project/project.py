@@ -213,7 +213,10 @@ class Project(Queries):
     def area(self, name: str) -> Box:
         """The part of the image that the model is shown: all, unless its clip has an area."""
         entry = self.entry(name)
-        return area_of(self.index, entry) or Box(0, 0, *entry.shape)
+        return self.picture_area(entry) or Box(0, 0, *entry.shape)
+
+    def picture_area(self, entry: Entry) -> Box | None:
+        return area_of(self.index, entry)
 
     def cropped(self, name: str, pixels: np.ndarray | None = None) -> np.ndarray:
         """The `area` of the image, or of other `pixels` of its size."""

@@ -116,7 +116,11 @@ class Queries:
 
     def revisions(self, name: str) -> list[Revision]:
         """Every saved mask of an image, oldest first."""
-        return self.index.revisions("name = ?", self.entry(name).name)
+        return self.stored(self.entry(name).name)
+
+    def stored(self, name: str) -> list[Revision]:
+        """As `revisions`; none for a frame that the project has left out."""
+        return self.index.revisions("name = ?", name)
 
     def label(self, name: str) -> Revision | None:
         """The revision that is exported and trained on."""

@@ -173,6 +173,9 @@ class Revision:
     default_class: str = field(default=UNNAMED, compare=False, repr=False)
     """For masks of format 1, whose objects did not all store a class. It is not stored."""
 
+    def __hash__(self) -> int:
+        return hash(self.key)
+
     def class_of(self, number: int) -> str:
         """The name of an object's class, by its id."""
         return self.details.classes.get(number, self.default_class)

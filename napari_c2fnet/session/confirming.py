@@ -73,7 +73,7 @@ class Watched:
         details = Details(origin=PLAYBACK, model=self.version, weights=weights, unchanged=True)
         for done, (frame, step) in enumerate(self.steps.items()):
             progress("Saving the stretch", done, len(self.steps))
-            revisions = clip.project.index.revisions("name = ?", clip.name_of(frame))
+            revisions = clip.project.stored(clip.name_of(frame))
             if frame in without or any(map(self._outranks, revisions)):
                 continue
             newest = revisions[-1] if revisions else None

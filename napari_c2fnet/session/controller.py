@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,9 +21,6 @@ from napari_c2fnet.session.messages import Messages
 from napari_c2fnet.session.render_state import RenderState
 from napari_c2fnet.session.session import Session, SessionReport
 from napari_c2fnet.session.tasks import Tasks
-
-if TYPE_CHECKING:
-    from napari_c2fnet.session.timeline import Timeline
 
 AUTOSAVE_SECONDS = 0.25
 AFTER_DRAWING_SECONDS = 0.01
@@ -88,7 +85,8 @@ class Controller:
         self.status: ImageStatus | None = None
         self.mistyped: dict[Attribute, str] = {}
         """What is wrong with values that stand in the panel's fields."""
-        self.timeline: Timeline | None = None
+        self.timeline: Any = None
+        """A project's `Timeline`, which in turn drives this."""
         self.previewing = False
         """Whether the timeline shows another frame. Nothing can be done to the editor's then."""
         self._loop, self._events, self._tasks = loop, events, tasks
@@ -295,6 +293,8 @@ class Controller:
             # A mask that lacks the latest brushwork would wipe it. The brushwork's own will follow.
             if self.status and not another and self._pending[_Action.PAINT]:
                 render = self.status.render
+            if self.status is None:
+                self.preview(None)  # A video's first frame may have stood in.
             shown, entry = self.status, report.entries[-1][0] if report.entries else None
             self.status = ImageStatus(
                 render, report.classes, report.attributes, entry, report.reason

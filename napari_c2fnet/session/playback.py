@@ -38,7 +38,7 @@ class Projector:
 
     def _step(self, frame: int, waits: bool) -> Step | None:
         follower, project = self._follower, self._clip.project
-        stored = project.index.revisions("name = ?", self._clip.name_of(frame))[-1:]
+        stored = project.stored(self._clip.name_of(frame))[-1:]
         for newest in stored:
             if newest.details.origin != MODEL or not follower.follows(frame):
                 mask = project.read(newest)

@@ -9,7 +9,6 @@ import numpy as np
 
 from napari_c2fnet.errors import C2FNetError, DamageError, ImageError, ModelError, ProjectError
 from napari_c2fnet.marks import Box
-from napari_c2fnet.project.areas import set_area
 from napari_c2fnet.project.attributes import Attribute
 from napari_c2fnet.project.classes import DEFAULT
 from napari_c2fnet.project.clips import Clip
@@ -96,9 +95,9 @@ class Session:
         if self.editor and self.editor.prediction is None:
             self._offer(self.editor, None)
 
-    def set_area(self, entry: Entry, area: Box | None) -> None:
-        """The part of each frame of this image's clip that the model is shown."""
-        set_area(self.project.index, entry, area)
+    def set_area(self, clip: Clip, area: Box | None) -> None:
+        """The part of each frame of a clip that the model is shown."""
+        clip.set_area(area)
         self.use(self.offers.model)
         if self.editor:
             self._show(self.editor.name)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 from psygnal import Signal
@@ -15,21 +15,36 @@ from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.stretches import Stretch, undo_stretch
 from napari_c2fnet.session.confirming import Saved, Watched
 from napari_c2fnet.session.controller import Controller
-from napari_c2fnet.session.events import ImageStatus
+from napari_c2fnet.session.events import Events, ImageStatus, Loop
+from napari_c2fnet.session.messages import Messages
+from napari_c2fnet.session.model import Model
 from napari_c2fnet.session.playback import Projector, Still
 from napari_c2fnet.session.scanner import Overview, Scanner
 from napari_c2fnet.session.session import Session
+from napari_c2fnet.session.tasks import Tasks
 from napari_c2fnet.session.undo import Step
 from napari_c2fnet.tracking import track_edits
 from napari_c2fnet.tracking.carry import store_model_labels
 from napari_c2fnet.tracking.follower import Follower
 
-if TYPE_CHECKING:
-    from napari_c2fnet.session.workspace import Workspace
-
 LANDING_SECONDS = 0.2
 """A frame is opened for editing once the playhead has rested on it so long."""
 OPENING, SAVING = "Opening the clip", "Changing the clip"
+
+
+class Host(Protocol):
+    """What it needs of the `Workspace` that owns it."""
+
+    loop: Loop
+    events: Events
+    messages: Messages
+    tasks: Tasks
+    model: Model | None
+    reviewing: bool
+
+    def run_on_project(
+        self, title: str, work: Callable[..., Any], then: Callable[[Any], object]
+    ) -> None: ...
 
 
 class Timeline:
@@ -39,7 +54,7 @@ class Timeline:
     sure_frames_found = Signal(object, list)
     """With a `Watched` that waits until someone has looked at these frames."""
 
-    def __init__(self, workspace: Workspace, controller: Controller, session: Session) -> None:
+    def __init__(self, workspace: Host, controller: Controller, session: Session) -> None:
         self._workspace, self._controller, self._session = workspace, controller, session
         self.follower: Follower | None = None
         self.overview: Overview | None = None
@@ -65,6 +80,11 @@ class Timeline:
         """The frames that have been watched since the last jump."""
         return range(min(self._anchor, self.frame), max(self._anchor, self.frame) + 1)
 
+    @property
+    def moving(self) -> bool:
+        """Whether the playhead has yet to come to rest on a frame that can be edited."""
+        return bool(self.direction or self._fetching or self._controller.previewing)
+
     def close(self) -> None:
         self._workspace.events.image_shown.disconnect(self._image_shown)
         self._workspace.events.accepted.disconnect(self._accepted)
@@ -81,7 +101,7 @@ class Timeline:
             self.changed.emit()
 
     def pause(self) -> None:
-        if self._controller.previewing or self.direction:
+        if self.moving:
             self._halt()
             self._land(self._turn)
 
@@ -162,9 +182,9 @@ class Timeline:
 
     def undo(self) -> bool:
         """Takes back the last stretch or change to a track. Says whether there was one."""
-        if not (self._undoable and (project := self._workspace.project)):
+        if not self._undoable:
             return False
-        stretch = self._undoable.pop()
+        project, stretch = self._session.project, self._undoable.pop()
 
         def work(progress: Progress) -> Saved:
             undo_stretch(project, stretch)
@@ -176,7 +196,7 @@ class Timeline:
     def set_area(self, area: Box | None) -> None:
         if follower := self.follower:
             self.pause()
-            self._controller.replan(partial(self._session.set_area, follower.clip.first, area))
+            self._controller.replan(partial(self._session.set_area, follower.clip, area))
 
     def set_scanning(self, on: bool) -> None:
         self.scanning = on
@@ -230,7 +250,7 @@ class Timeline:
 
     def _busy(self) -> bool:
         """Playing, scrubbing and clicks come before the scanner."""
-        waiting = self._controller.busy or self._controller.previewing
+        waiting = self._controller.busy or self.moving
         return waiting or time.monotonic() < self._active + LANDING_SECONDS
 
     def _scanned(self, follower: Follower, overview: Overview) -> None:

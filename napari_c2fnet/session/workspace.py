@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from napari_c2fnet.errors import C2FNetError, ImageError, explain
-from napari_c2fnet.images.scan import FrameChoice
+from napari_c2fnet.images.scan import FrameChoice, is_video
 from napari_c2fnet.plurals import plural
 from napari_c2fnet.progress import Progress
 from napari_c2fnet.project.adding import Added
@@ -110,6 +112,17 @@ class Workspace:
                 self.messages.fail("\n".join(added.problems) or f"{source}: holds no images")
             return None
 
+        def read_poster(progress: Progress) -> np.ndarray:
+            from napari_c2fnet.images.video_index import first_frame  # PyAV is slow to import.
+
+            return first_frame(source)
+
+        def show_poster(pixels: np.ndarray) -> None:
+            if controller.editor is None:
+                controller.preview(pixels)
+
+        if is_video(source) and controller.editor is None:  # Fingerprinting it takes a while.
+            self.tasks.restart("Poster", read_poster, show_poster, on_error=lambda _: None)
         work = partial(project.add, source, choice=choice, folders=folders)
         task = self.tasks.start(f"Adding {source.name}", work, finish, always=show_all)
         task.progressed.connect(show_first)

@@ -161,7 +161,7 @@ def _walks(run: Sequence[Entry], reach: int) -> Iterator[list[str]]:
 
 def _is_news(project: Project, name: str, found: FrameResult, details: Details) -> bool:
     """Whether the frame holds nothing but the model's masks, and not this one already."""
-    revisions = project.index.revisions("name = ?", name)
+    revisions = project.stored(name)
     if any(each.details.origin not in (ORIGIN, MODEL) for each in revisions):
         return False
     return not any(

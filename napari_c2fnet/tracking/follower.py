@@ -13,7 +13,7 @@ from napari_c2fnet.inference.segmenter import Segmenter
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.project.clips import Clip
 from napari_c2fnet.project.frame_cache import FrameCache, Scan
-from napari_c2fnet.project.records import Answers
+from napari_c2fnet.project.records import Answers, Revision
 from napari_c2fnet.run_lengths import RunLengths
 from napari_c2fnet.tracking.keyframes import LOST, Tracks, bits, read_tracks
 from napari_c2fnet.tracking.memory import SURE, Memory, Search
@@ -163,7 +163,7 @@ class Follower:
         basis, sources = int(bases[frame]), tracks.sources(frame)
         recent = self._next_to(frame, basis, int(steps[frame]), sources)
         memories = {
-            i: ([self._memory(f, tracks.keyframes[f].key, i) for f in keys], recent.get(i, []))
+            i: ([self._memory(f, tracks.keyframes[f], i) for f in keys], recent.get(i, []))
             for i, keys in sources.items()
         }
         ids, finds = search.find_all(memories)
@@ -194,8 +194,8 @@ class Follower:
             i: [self._search(other).remember(ids == i)] for i in object_ids(ids) if i in sources
         }
 
-    def _remember(self, frame: int, key: str, number: int) -> Memory:
-        ids = self.clip.project.store.read(key)[self._area.slices]
+    def _remember(self, frame: int, label: Revision, number: int) -> Memory:
+        ids = self.clip.project.read(label)[self._area.slices]
         return self._search(frame).remember(ids == number)
 
     def _look(self, frame: int) -> View:

@@ -27,6 +27,8 @@ TEXTURE, MEANING = 2, 4
 TEMPERATURE = 0.04
 SAME_SCENE = 0.78
 """The least mean likeness of best-matching cells. Unrelated endoscopy images reach 0.77."""
+CUT = 0.6
+"""A frame whose cells match the memory's less well than this is of something else entirely."""
 SURE = 0.8
 """The chance above which a find is remembered for the next frame, and is not marked as a doubt."""
 
@@ -102,13 +104,16 @@ class Search:
         """`keyframes` are a person's, the nearest first. `recent` has the frame next to this."""
         whole, memories = self.whole, [*keyframes, *recent]
         held = [each for each in memories if each.present]
+        alike = np.max([(whole.tokens @ m.whole.tokens.T).max(1) for m in memories], 0)
+        if not held or alike.mean() < CUT:
+            return None
         [votes] = _votes(whole, [(m.whole, m.whole_shares) for m in memories])
         # What the model proposed in a keyframe too, and the person left out, stays out.
         [left_out] = _votes(
             whole, [(m.whole, (m.whole.logits > 0) & (m.whole_shares < 0.5)) for m in keyframes]
         )
         rough = votes + _soft((whole.logits - 3) / 2) * (1 - left_out)
-        if not held or rough.max() < 0.25:
+        if rough.max() < 0.25:
             return None
         place = Box.around(_peaks(rough)).through(SQUARE, self._shape)
         close, embedding = self._close_up(place)
@@ -120,8 +125,8 @@ class Search:
         mask = np.zeros(self._shape, bool)
         mask[close.window.slices] = enlarge(score, close.window.shape) > 0
         proposed = np.tanh(np.percentile(from_afar[inside], 80) / 8)
-        alike = _likeness(close, inside, [m for m in keyframes if m.present] or held)
-        evidence = 4.3 * alike + 5.1 * proposed + 6.8 * aligned[inside].mean() - 5.3
+        likeness = _likeness(close, inside, [m for m in keyframes if m.present] or held)
+        evidence = 4.3 * likeness + 5.1 * proposed + 6.8 * aligned[inside].mean() - 5.3
         return Find(mask, float(_soft(2 * evidence)), Memory.of(mask, whole, close))
 
     def _close_up(self, place: Box) -> tuple[Look, Embedding]:

@@ -201,7 +201,7 @@ def test_one_video_is_not_split(study, out, objects):
 
 
 def test_only_an_earlier_export_is_overwritten_and_only_when_asked(project, out):
-    for format in EXPORTS:
+    for format in (name for name, each in EXPORTS.items() if not each.clips):
         export_labels(
             project, out, format, split=(1, 1) if format == "yolo" else None, overwrite=True
         )

@@ -98,7 +98,7 @@ class Layers:
             if layer not in layers:
                 above = [layers.index(other) for other in stack[depth:] if other in layers]
                 layers.insert(min(above, default=len(layers)), layer)
-            if not layer.visible and (layer is not self.lines or self.previewed is None):
+            if not layer.visible:
                 layer.visible = True
         if layers.selection.active is not self.mask:
             layers.selection.active = self.mask
@@ -175,9 +175,9 @@ class Layers:
         return where, ids.astype(np.min_scalar_type(ids.max(initial=0)))
 
     def hide(self, hidden: bool) -> None:
-        # A layer that is not visible loses its tool, so the mask is made clear instead.
+        # A layer that is not visible loses its tool and cannot be refilled, so it is made clear.
         if (hidden := hidden or self.previewed is not None) != self.hidden:
-            self.hidden, self.lines.visible = hidden, not hidden
+            self.hidden, self.lines.opacity = hidden, float(not hidden)
             self.mask.opacity = 0 if hidden else FILL
 
     def preview(self, pixels: np.ndarray | None) -> None:
@@ -191,6 +191,10 @@ class Layers:
         self.hide(False)
         if self.render:
             self.image.data = self.picture
+        elif pixels is not None:
+            self.image.data = pixels
+            self.restore()
+            self.viewer.fit_to_view(layers=[self.image], margin=0.02)
 
     def toggle_uncertainty(self) -> None:
         self._show_uncertainty(self.uncertainty not in self.viewer.layers)

@@ -70,7 +70,7 @@ class TimelineBar(QWidget):
 
     def _connect(self) -> None:
         if (timeline := self.timeline) and timeline is not self.strip.timeline:
-            timeline.changed.connect(self._show)
+            listen(self, self._show, timeline.changed)
             timeline.sure_frames_found.connect(self._ask)
             self._set_speed(self.speed.currentText())
         self.strip.timeline = timeline

@@ -27,7 +27,7 @@ def write(folder: Path, items: Iterable[ExportItem], classes: Sequence[ObjectCla
             rate = Fraction(first.place.rate).limit_denominator(1001)
             stream = container.add_stream("libx264", rate, {"crf": "20", "preset": "veryfast"})
             assert isinstance(stream, av.VideoStream)
-            stream.height, stream.width = (side + side % 2 for side in first.entry.shape)
+            stream.cctx.height, stream.cctx.width = (side + side % 2 for side in first.entry.shape)
             for item in chain([first], members):
                 frame = av.VideoFrame.from_ndarray(_drawn(item, classes), "rgb24")
                 container.mux(stream.encode(frame))
