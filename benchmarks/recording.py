@@ -78,7 +78,7 @@ def main():
         exact.append(rough[-1] + timed(window, list, lambda at=frame: timeline.frame == at))
         window.wait(lambda: not timeline.moving)
     report(
-        f"Scrubbing answers in {np.median(rough):.3f} s, the exact frame in {np.median(exact):.1f} s"
+        f"Scrubbing takes {np.median(rough):.3f} s, the exact frame in {np.median(exact):.1f} s"
     )
     for _ in range(3):
         end = timeline.frame + 250

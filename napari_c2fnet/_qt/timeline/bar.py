@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from qtpy.QtWidgets import QInputDialog, QWidget
+from qtpy.QtWidgets import QInputDialog, QSizePolicy, QWidget
 
 from napari_c2fnet._qt.dialogs.picture_area import PictureAreaDialog
 from napari_c2fnet._qt.dialogs.sure_frames import SureFramesDialog
@@ -24,7 +24,7 @@ SPEEDS = {"1×": 1.0, "½×": 0.5, "¼×": 0.25, "⅛×": 0.125, "2×": 2.0, "4�
 
 class TimelineBar(QWidget):
     def __init__(self, viewer: Any, workspace: Workspace) -> None:
-        super().__init__(holder := viewer.window._qt_window.centralWidget())
+        super().__init__(holder := viewer.window._qt_viewer.dims.parentWidget())
         self.workspace, self.strip, self.where = workspace, Strip(self._colour_of), label()
         self.buttons = keys = {
             key: key_button(workspace, key)
@@ -61,6 +61,7 @@ class TimelineBar(QWidget):
         play, pause, *others = keys.values()
         controls = play, pause, self.speed, self.where, *others, self.tracks, self.more
         stack(self, self.strip, row(*controls, stretch=(0, 0, 0, 1)))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         holder.layout().addWidget(self)
         listen(self, self._connect, workspace.events.opened, workspace.events.timeline_made)
 
@@ -83,7 +84,7 @@ class TimelineBar(QWidget):
             return
         clip, overview = timeline.follower.clip, timeline.overview
         minutes, seconds = divmod(int(timeline.frame / clip.rate), 60)
-        parts = [f"Frame {timeline.frame} of {clip.count}"]
+        parts = [f"{timeline.frame} of {clip.count}"]
         parts += [f"{minutes}:{seconds:02}"] * clip.is_video
         if overview and not overview.scanned.all():
             parts.append(f"{int(100 * overview.scanned.mean())}% scanned")
