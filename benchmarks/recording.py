@@ -77,9 +77,7 @@ def main():
         rough.append(timed(window, lambda at=frame: timeline.seek(at, rough=True), moved))
         exact.append(rough[-1] + timed(window, list, lambda at=frame: timeline.frame == at))
         window.wait(lambda: not timeline.moving)
-    report(
-        f"Scrubbing takes {np.median(rough):.3f} s, the exact frame in {np.median(exact):.1f} s"
-    )
+    report(f"Scrubbing takes {np.median(rough):.3f} s, the exact frame in {np.median(exact):.1f} s")
     for _ in range(3):
         end = timeline.frame + 250
         seconds = timed(window, timeline.play, lambda end=end: timeline.frame >= end)

@@ -16,7 +16,8 @@ from qtpy.QtTest import QTest
 from napari_c2fnet.session.samples import SAMPLES, samples_project
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from window import LEFT, Window
+from clips import panned, record
+from window import LEFT, NONE, SHIFT, Window
 
 PICTURES = Path(__file__).parent / "pictures"
 
@@ -55,6 +56,16 @@ def follow_the_tutorial(window: Window, home: Path) -> None:
     QTest.mouseClick(form.start.native, LEFT)
     window.finished("Exporting")
     shoot("export")
+    window.viewer.window.remove_dock_widget(form)
+    window.open(record(home / "clip.mp4", panned([*range(20), *[None] * 8, *range(20, 40)])[0]))
+    timeline = window.controller.timeline
+    window.wait(lambda: timeline.overview and timeline.follower.segmenter)
+    timeline.seek(0)
+    for key, modifiers in (("Down", NONE), ("A", NONE), *[("Right", NONE)] * 12, ("A", SHIFT)):
+        window.wait(lambda: not (timeline.moving or window.controller.busy))
+        window.press(key, modifiers)
+    window.wait(lambda: timeline.overview.scanned.all())
+    shoot("timeline")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from napari_c2fnet.project.stretches import Stretch, undo_stretch
 from napari_c2fnet.session.confirming import Saved, Watched
 from napari_c2fnet.session.controller import Controller
 from napari_c2fnet.session.events import Events, ImageStatus, Loop
+from napari_c2fnet.session.finetuner import FINETUNING
 from napari_c2fnet.session.messages import Messages
 from napari_c2fnet.session.model import Model
 from napari_c2fnet.session.playback import Projector, Still
@@ -74,6 +75,8 @@ class Timeline:
         self._due = self._active = 0.0
         workspace.events.image_shown.connect(self._image_shown)
         workspace.events.accepted.connect(self._accepted)
+        workspace.events.entries_changed.connect(self._look_again)
+        workspace.tasks.changed.connect(self._announce)
 
     @property
     def stretch(self) -> range:
@@ -88,6 +91,8 @@ class Timeline:
     def close(self) -> None:
         self._workspace.events.image_shown.disconnect(self._image_shown)
         self._workspace.events.accepted.disconnect(self._accepted)
+        self._workspace.events.entries_changed.disconnect(self._look_again)
+        self._workspace.tasks.changed.disconnect(self._announce)
         scanner = self._scanner
         self._open(None)
         self._pool.shutdown(cancel_futures=True)
@@ -228,6 +233,11 @@ class Timeline:
         if follower and (status := self._controller.status):
             self._image_shown(status)
 
+    def _look_again(self) -> None:
+        self._asked = None
+        if status := self._controller.status:
+            self._image_shown(status)
+
     def _open(self, follower: Follower | None) -> None:
         if follower is self.follower:
             return
@@ -264,12 +274,15 @@ class Timeline:
         between = slice(min(frame, self.frame) + 1, max(frame, self.frame))
         if not (self._seen and self.follower.tracks.labelled[between].all()):
             self._seen, self._anchor = {}, frame
+        if self._anchor in self.follower.tracks.keyframes:
+            self._anchor += int(np.sign(frame - self._anchor))
         self.frame, self._seen[frame] = frame, step
         self._announce()
 
     def _announce(self) -> None:
-        if self._scanner:
-            self._scanner.playhead, self._scanner.scanning = self.frame, self.scanning
+        if self._scanner:  # A fine-tune has the lowest priority, and the scan would starve it.
+            scanning = self.scanning and FINETUNING not in self._workspace.tasks.running
+            self._scanner.playhead, self._scanner.scanning = self.frame, scanning
         self.changed.emit()
 
     def _leave(self) -> bool:

@@ -98,6 +98,7 @@ class Workspace:
                 controller.run(session.resume)
 
         def show_all() -> None:
+            controller.run(lambda: session.offers.followers.reload())
             controller.replan(session.resume)
             self.events.entries_changed.emit()
 

@@ -59,7 +59,13 @@ class Followers:
             return follower
 
     def reload(self, name: str | None = None) -> None:
-        """Call it when one image's masks have changed, or any."""
+        """Call it when one image's masks have changed, or anything."""
+        if name is None:  # A clip may have been opened while its frames were still being added.
+            self._kept = [
+                each
+                for each in self._kept
+                if Clip.of(self._project, each.clip.first.name).count == each.clip.count
+            ]
         for each in self._kept:
             if name is None or (frame := each.clip.frame_of(name)) is not None:
                 each.reload(None if name is None else frame)
