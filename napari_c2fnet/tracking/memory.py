@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 
 from napari_c2fnet.inference.embedding import Embedding
+from napari_c2fnet.inference.proposing import PEAK
 from napari_c2fnet.inference.view import View
 from napari_c2fnet.marks import Box, Click, draw_prompts
 from napari_c2fnet.resizing import cells, enlarge, shrink, squash
@@ -65,6 +66,18 @@ class Memory:
     def present(self) -> bool:
         return bool(self.close_shares.any())
 
+    @cached_property
+    def left_out(self) -> np.ndarray:
+        """The parts of the model's proposal that do not touch the object."""
+        _, parts = cv2.connectedComponents((self.whole.logits > 0).view(np.uint8))
+        apart = ~np.isin(parts, [0, *np.unique(parts[self.whole_shares > 0])])
+        return apart & np.isin(parts, np.unique(parts[self.whole.logits > PEAK]))
+
+    @cached_property
+    def known(self) -> float:
+        """From 0 to 1: how much of the object the model proposes by itself."""
+        return float(np.average(self.whole.logits > 0, weights=self.whole_shares + 1e-9))
+
 
 @dataclass(frozen=True)
 class Find:
@@ -109,25 +122,43 @@ class Search:
             return None
         [votes] = _votes(whole, [(m.whole, m.whole_shares) for m in memories])
         # What the model proposed in a keyframe too, and the person left out, stays out.
-        [left_out] = _votes(
-            whole, [(m.whole, (m.whole.logits > 0) & (m.whole_shares < 0.5)) for m in keyframes]
-        )
-        rough = votes + _soft((whole.logits - 3) / 2) * (1 - left_out)
-        if rough.max() < 0.25:
+        [left_out] = _votes(whole, [(m.whole, m.left_out) for m in keyframes])
+        proposed = _soft((whole.logits - PEAK) / 2) * (1 - left_out)
+        if (rough := votes + proposed).max() < 0.25:
             return None
-        place = Box.around(_peaks(rough)).through(SQUARE, self._shape)
-        close, embedding = self._close_up(place)
+        found = self._find_at(_peaks(rough), keyframes, recent, by_memory=True)
+        if self.view.is_sure and proposed.max() > 0.5 and not (found and found.chance > SURE):
+            # A keyframe may show too little of the object to know it again by.
+            other = self._find_at(_peaks(proposed), keyframes, recent, by_memory=False)
+            found = max(filter(None, (found, other)), key=lambda x: x.chance, default=None)
+        return found
+
+    def _find_at(
+        self,
+        place: np.ndarray,
+        keyframes: Sequence[Memory],
+        recent: Sequence[Memory],
+        *,
+        by_memory: bool,
+    ) -> Find | None:
+        """Unless `by_memory`, the outline is the proposer's alone."""
+        close, embedding = self._close_up(Box.around(place).through(SQUARE, self._shape))
         within = close.window.through(Box(0, 0, *self._shape), SQUARE.shape)
-        from_afar = _square(whole.logits[within.slices])
-        score, aligned = _outline(close, embedding, from_afar, keyframes, recent)
+        from_afar = _square(self.whole.logits[within.slices])
+        score, aligned = from_afar + close.logits, np.zeros(SQUARE.shape)
+        if by_memory:
+            score, aligned = _outline(close, embedding, from_afar, keyframes, recent)
         if not (inside := score > 0).any():
             return None
         mask = np.zeros(self._shape, bool)
         mask[close.window.slices] = enlarge(score, close.window.shape) > 0
+        held = [m for m in keyframes if m.present] or recent
         proposed = np.tanh(np.percentile(from_afar[inside], 80) / 8)
-        likeness = _likeness(close, inside, [m for m in keyframes if m.present] or held)
-        evidence = 4.3 * likeness + 5.1 * proposed + 6.8 * aligned[inside].mean() - 5.3
-        return Find(mask, float(_soft(2 * evidence)), Memory.of(mask, whole, close))
+        likeness, known = _likeness(close, inside, held), max(m.known for m in held)
+        # That the model proposes nothing counts only against an object that it knows.
+        support = max(proposed, known * proposed + (1 - known) * (4 * likeness - 2))
+        evidence = 4.3 * likeness + 5.1 * support + 6.8 * aligned[inside].mean() - 5.3
+        return Find(mask, float(_soft(2 * evidence)), Memory.of(mask, self.whole, close))
 
     def _close_up(self, place: Box) -> tuple[Look, Embedding]:
         view, window = self.view, place.grown(0.35, max(self._shape) / 5, self._shape)

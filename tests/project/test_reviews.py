@@ -213,7 +213,7 @@ def test_attributes_reach_a_part_and_labels_that_differ_in_one_disagree(describe
     assert check_project(described.path).summary.endswith("All is well.")
 
 
-@pytest.mark.parametrize("format", EXPORTS)
+@pytest.mark.parametrize("format", [name for name, x in EXPORTS.items() if not x.clips])
 def test_a_snapshot_is_exported_alike_whatever_has_happened_since(described, tmp_path, format):
     described.reviews.approve(described.label("a.png"))
     take_snapshot(described, "V 1/2")

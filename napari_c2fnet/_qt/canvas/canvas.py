@@ -104,6 +104,6 @@ class NapariCanvas(Layers):
         session = self._controller.session
         if isinstance(session, LayerSession) and self.mask.ndim == 3:
             frame = round(self.mask.world_to_data(self.viewer.dims.point)[0])
-            session.wanted = min(max(frame, 0), len(self.mask.data) - 1)
+            session.wanted = min(max(frame, 0), self.mask.data.shape[0] - 1)
             self._controller.collect()
             self._controller.run(session.follow_slider)

@@ -67,7 +67,7 @@ def layer_data(image: Image, mask: Labels) -> LayerData:
     if image.ndim > 3:
         raise ImageError(f"{image.name}: is neither one image nor a stack of images.")
     pixels = image.data[0] if image.multiscale else image.data
-    frames = range(len(pixels)) if image.ndim == 3 else [None]
+    frames = range(pixels.shape[0]) if image.ndim == 3 else [None]
     proposals = mask.metadata.setdefault(PROPOSALS, {})
 
     def masks() -> Any:
