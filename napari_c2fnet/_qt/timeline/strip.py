@@ -75,8 +75,10 @@ class Strip(QWidget):
         painter.drawPixmap(self.rect(), picture)
         painter.setPen(QColor("white"))
         for place, number in enumerate(numbers):
-            area = QRect(3, ROW + DOUBTS + place * ROW, 200, ROW)
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, f"{number}")
+            width = painter.fontMetrics().horizontalAdvance(str(number)) + 4
+            area = QRect(0, ROW + DOUBTS + place * ROW, width, ROW)
+            painter.fillRect(area, QColor(0, 0, 0, 170))
+            painter.drawText(area, Qt.AlignmentFlag.AlignCenter, str(number))
         left, right = self.x_of(timeline.stretch.start), self.x_of(timeline.stretch.stop)
         if len(timeline.stretch) > 1:
             painter.setPen(QPen(QColor(WATCHED), 2))
