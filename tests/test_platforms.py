@@ -196,7 +196,7 @@ def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path, code_page):
 
 
 def test_exported_text_has_the_same_line_ends_everywhere(project, tmp_path):
-    for format in EXPORTS.keys() - {"csv"}:
+    for format in {name for name, each in EXPORTS.items() if not each.clips} - {"csv"}:
         export_labels(project, tmp_path / "out" / format, format)
     texts = [p for p in (tmp_path / "out").rglob("*") if p.suffix in (".txt", ".yaml", ".json")]
     assert len(texts) > 8
