@@ -43,7 +43,7 @@ def test_a_video_is_labelled_from_one_keyframe_and_two_stretches(window, file_or
     assert len(project.labels()) == 1
     window.press("Up")
     rest(window)
-    assert (window.name, timeline.stretch) == ("v.mp4#9", range(10))
+    assert (window.name, timeline.stretch) == ("v.mp4#9", range(1, 10))
     window.press("A", SHIFT)
     rest(window)
     for frame, truth in enumerate(truths):
