@@ -13,7 +13,7 @@ from napari_c2fnet.images.raster import reading
 from napari_c2fnet.images.scan import is_video
 from napari_c2fnet.marks import Box
 from napari_c2fnet.progress import Progress
-from napari_c2fnet.project.areas import NUMBERED, area_of, clip_key, set_area
+from napari_c2fnet.project.areas import NUMBERED, clip_key, set_area
 from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Entry, State
 
@@ -97,7 +97,7 @@ class Clip:
                 progress("Looking at the clip", done, len(chosen))
                 yield read(frame)
 
-        area = area_of(self.project.index, self.first) or find_picture_area(frames())
+        area = self.project.picture_area(self.first) or find_picture_area(frames())
         return area, read(chosen[len(chosen) // 2])
 
     def require_unchanged(self) -> None:

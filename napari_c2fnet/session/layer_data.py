@@ -25,7 +25,7 @@ from napari_c2fnet.project.project import Project
 from napari_c2fnet.project.records import Details
 from napari_c2fnet.run_lengths import RunLengths
 from napari_c2fnet.tracking.keyframes import LOST, MOST_OBJECTS
-from napari_c2fnet.tracking.memory import SURE, Memory, Search
+from napari_c2fnet.tracking.memory import Memory, Search, sure_memories
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class LayerData:
                     break
                 memories = {i: (keyframe[i], recent.get(i, [])) for i in numbers}
                 ids, finds = Search(look(self.image(frame))).find_all(memories)
-                recent = {i: [finds[i].memory] for i in object_ids(ids) if finds[i].chance > SURE}
+                recent = sure_memories(ids, finds)
                 if self.is_by_hand(frame):  # Someone has been quicker.
                     break
                 self.masks()[frame] = ids

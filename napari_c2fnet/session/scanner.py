@@ -10,7 +10,6 @@ import numpy as np
 
 from napari_c2fnet.errors import C2FNetError
 from napari_c2fnet.tracking.follower import Follower
-from napari_c2fnet.tracking.keyframes import Stored
 
 REPORT_SECONDS = 0.3
 IDLE_SECONDS = 0.1
@@ -32,7 +31,7 @@ class Overview:
     def of(cls, follower: Follower) -> Overview:
         tracks, (_, waiting, present) = follower.tracks, follower.state()
         scanned = (follower.flags > 0) & ~waiting | tracks.labelled
-        confirmed = int(np.bitwise_or.reduce(present[tracks.stored >= Stored.PLAYBACK_LABEL]))
+        confirmed = int(np.bitwise_or.reduce(present[tracks.labelled]))
         classes = {i + 1: "" for i in range(confirmed.bit_length()) if confirmed >> i & 1}
         classes |= tracks.described(0, tracks.holders)[0]
         return cls(

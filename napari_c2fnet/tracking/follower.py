@@ -16,7 +16,7 @@ from napari_c2fnet.project.frame_cache import FrameCache, Scan
 from napari_c2fnet.project.records import Answers, Revision
 from napari_c2fnet.run_lengths import RunLengths
 from napari_c2fnet.tracking.keyframes import LOST, Tracks, bits, read_tracks
-from napari_c2fnet.tracking.memory import SURE, Memory, Search
+from napari_c2fnet.tracking.memory import SURE, Memory, Search, sure_memories
 
 SCANS_A_SECOND = 3
 """So many frames of each second are scanned before the others."""
@@ -60,7 +60,7 @@ class Follower:
         self._lock, self._read = threading.RLock(), clip.reader()
         self._search = lru_cache(4)(lambda frame: Search(self._look(frame)))
         self._memory = lru_cache(MEMORIES)(self._remember)
-        self._recent: tuple[int, int, dict[int, Memory]] = (-1, 0, {})
+        self._recent: tuple[int, int, dict[int, list[Memory]]] = (-1, 0, {})
         self.worked = 0
         """Counts the frames that have been worked on."""
         self._wanted: tuple[Tracks, np.ndarray, np.ndarray]
@@ -168,7 +168,7 @@ class Follower:
         }
         ids, finds = search.find_all(memories)
         shown = object_ids(ids)
-        self._recent = frame, basis, {i: finds[i].memory for i in shown if finds[i].chance > SURE}
+        self._recent = frame, basis, sure_memories(ids, finds)
         wavers = any(1 - SURE < find.chance < SURE for find in finds.values())
         left_out = view.is_sure and not ids[proposal > 0].any()
         flags |= Flag.TRACK_IN_DOUBT * (wavers or left_out)
@@ -179,7 +179,7 @@ class Follower:
     ) -> dict[int, list[Memory]]:
         """The memory of each track in a neighbouring frame, if that is known and no keyframe."""
         if abs(self._recent[0] - frame) == 1 and self._recent[1] == basis:
-            return {number: [memory] for number, memory in self._recent[2].items()}
+            return self._recent[2]
         other, project = frame + step, self.clip.project
         if other in self.tracks.keyframes:
             return {}

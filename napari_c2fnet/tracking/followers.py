@@ -16,8 +16,8 @@ PAIRS = 3
 
 def is_footage(clip: Clip, segmenter: Segmenter) -> bool:
     """Unrelated photographs are often numbered too, so one of a few pairs must look alike."""
-    if clip.first.frame is not None or clip.count < 2:
-        return clip.count > 1
+    if clip.first.frame is not None:
+        return True
     read, look = clip.reader(), segmenter.quick().look
     starts = np.unique(np.linspace(0, clip.count - 2, 2 * PAIRS + 1)[1::2].astype(int)).tolist()
     return any(same_scene(look(read(at)), look(read(at + 1))) for at in starts)

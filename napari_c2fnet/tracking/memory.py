@@ -14,6 +14,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from napari_c2fnet.images.masks import object_ids
 from napari_c2fnet.inference.embedding import Embedding
 from napari_c2fnet.inference.proposing import PEAK
 from napari_c2fnet.inference.view import View
@@ -168,6 +169,11 @@ class Search:
         embedding = Embedding.at(engine, view.image, window)
         logits = engine.fetch(engine.run("propose", *embedding.features)[0])[0, 0]
         return Look(view.image, embedding, logits), embedding
+
+
+def sure_memories(ids: np.ndarray, finds: Mapping[int, Find]) -> dict[int, list[Memory]]:
+    """Of what `find_all` has returned: each id's `recent` for the next frame."""
+    return {i: [finds[i].memory] for i in object_ids(ids) if finds[i].chance > SURE}
 
 
 def same_scene(first: View, second: View) -> bool:
